@@ -1,0 +1,106 @@
+import type { IncomingHttpHeaders } from "node:http";
+import type { Dispatcher } from "undici";
+import { formatDuration } from "../domain/duration.ts";
+import type { Result } from "../domain/response.ts";
+import { causeOf } from "./cause.ts";
+import type { Connection, Connections, Origin } from "./connections.ts";
+
+const KEPT_BODY_BYTES = 4096;
+const KEPT_HEADER_BYTES = 2048;
+/** A deadline later than this shows that our process stood still, so the receiver may not have had its time. */
+const STALL_MS = 2000;
+/** A kept-alive socket that was closing fails within a round trip. Any later, and the receiver dropped the request. */
+const STALE_SOCKET_MS = 2000;
+
+/** Postgres refuses NUL in text. */
+function storable(bytes: Buffer, limit: number): string {
+  return bytes.toString("utf8", 0, limit).replaceAll("\0", "\uFFFD");
+}
+
+function header(value: IncomingHttpHeaders[string]): string | null {
+  const first = Array.isArray(value) ? value[0] : value;
+  return first === undefined ? null : storable(Buffer.from(first, "latin1"), KEPT_HEADER_BYTES);
+}
+
+/** One request under one deadline. It settles once its socket is idle or closed, and rejects only for our own faults. */
+export function exchange(
+  connections: Connections,
+  origin: Origin,
+  request: Dispatcher.DispatchOptions,
+  timeoutMs: number,
+): Promise<Result> {
+  return new Promise((resolve, reject) => {
+    const startedAt = performance.now();
+    const result: Result = { statusCode: null, error: null, responseBody: null, location: null, retryAfter: null };
+    const chunks: Buffer[] = [];
+    let size = 0;
+    let answering = false;
+    let ended = false;
+    let connection: Connection = connections.take(origin);
+    // Timers run before sockets are read: an answer that is already here gets its turn first.
+    const deadline = setTimeout(() => setImmediate(expire), timeoutMs);
+
+    function end(): Result {
+      ended = true;
+      clearTimeout(deadline);
+      if (result.statusCode !== null)
+        result.responseBody = size ? storable(Buffer.concat(chunks), KEPT_BODY_BYTES) : "";
+      return result;
+    }
+
+    /** Once a status has arrived it decides the outcome, whatever becomes of the body. */
+    function hangUp(why?: string | Error): void {
+      if (ended) return;
+      end();
+      void connections.discard(connection).then(() => {
+        if (result.statusCode !== null) resolve(result);
+        else if (typeof why === "string") resolve({ ...result, error: why });
+        else reject(why);
+      });
+    }
+
+    function expire(): void {
+      const late = performance.now() - startedAt - timeoutMs;
+      if (late > STALL_MS) hangUp(new Error(`This process stalled ${formatDuration(late)} past a request's deadline`));
+      else hangUp(`timeout: no answer within ${formatDuration(timeoutMs)}`);
+    }
+
+    const handler: Dispatcher.DispatchHandler = {
+      onRequestStart() {
+        connection.awaitingAnswer = true;
+      },
+      onResponseStarted() {
+        answering = true;
+      },
+      onResponseStart(_controller, statusCode, headers) {
+        if (statusCode < 200) return;
+        result.statusCode = statusCode;
+        if (statusCode < 300) return;
+        if (statusCode < 400) result.location = header(headers.location);
+        result.retryAfter = header(headers["retry-after"]);
+      },
+      onResponseData(_controller, chunk) {
+        chunks.push(chunk);
+        size += chunk.length;
+        if (size > KEPT_BODY_BYTES) hangUp();
+      },
+      onResponseEnd() {
+        if (ended) return;
+        connections.release(connection);
+        resolve(end());
+      },
+      onResponseError(_controller, error) {
+        if (ended) return;
+        const cause = causeOf(error);
+        if (cause && connection.reused && !answering && performance.now() - startedAt < STALE_SOCKET_MS) {
+          void connections.discard(connection);
+          connection = connections.open(origin);
+          connection.client.dispatch(request, handler);
+        } else {
+          hangUp(cause ?? new Error(`Could not send a request (${(error as NodeJS.ErrnoException).code})`));
+        }
+      },
+    };
+    connection.client.dispatch(request, handler);
+  });
+}
