@@ -1,3 +1,4 @@
+import { isIP } from "node:net";
 import ipaddr from "ipaddr.js";
 
 type Address = ipaddr.IPv4 | ipaddr.IPv6;
@@ -27,7 +28,10 @@ const RANGE_WORDS: Record<string, string> = {
 /** A CIDR, or one address. Throws on anything else. */
 export function parseNetwork(text: string): Network {
   const network = text.trim();
-  return ipaddr.parseCIDR(network.includes("/") ? network : `${network}/${network.includes(":") ? 128 : 32}`);
+  // ipaddr.js would read 10/8 as 0.0.0.10/8, and 010.0.0.0 as octal.
+  const family = isIP(network.replace(/\/.*/, ""));
+  if (family === 0) throw new Error(`"${network}" is not a CIDR such as 10.0.0.0/8`);
+  return ipaddr.parseCIDR(network.includes("/") ? network : `${network}/${family === 6 ? 128 : 32}`);
 }
 
 function within(address: Address, [base, bits]: Network): boolean {
