@@ -1,0 +1,20 @@
+export const DELIVERY_STATUSES = ["pending", "succeeded", "exhausted", "cancelled"] as const;
+export type DeliveryStatus = (typeof DELIVERY_STATUSES)[number];
+
+export const EXHAUSTED_REASONS = ["gone", "rejected", "out_of_retries"] as const;
+export type ExhaustedReason = (typeof EXHAUSTED_REASONS)[number];
+
+export const CANCELLED_REASONS = ["endpoint_disabled", "endpoint_deleted", "acknowledged", "operator"] as const;
+export type CancelledReason = (typeof CANCELLED_REASONS)[number];
+
+export const DISABLED_REASONS = ["failure_rate", "gone", "manual"] as const;
+export type DisabledReason = (typeof DISABLED_REASONS)[number];
+
+/** The tenant that receives operational events. */
+export const OPERATOR_TENANT = "_operator";
+
+/** What a delivery's row tells its workflow to do next. */
+export type Next =
+  | { do: "end"; status: Exclude<DeliveryStatus, "pending"> | "erased"; reason: string | null }
+  | { do: "sleep"; ms: number; why: string }
+  | { do: "park" };
