@@ -73,12 +73,6 @@ test.each<[string, number, number, Endpoint["fails"]]>([
   ["every other attempt fails", 5.25, 6.25, ({ count }) => count % 2 === 0],
 ])("when %s, an endpoint is disabled after %d to %d hours", (_, soonest, latest, fails) => {
   const hours = runs({ arrivals: sixtyAnHour, fails });
-    _,
-    hours
-      .toSorted((a, b) => a - b)
-      .map((h) => h.toFixed(1))
-      .join(" "),
-  );
   expect(Math.min(...hours)).toBeGreaterThanOrEqual(soonest);
   expect(Math.max(...hours)).toBeLessThanOrEqual(latest);
 });
