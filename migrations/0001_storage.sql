@@ -16,10 +16,10 @@ DO $$ BEGIN
 EXCEPTION WHEN feature_not_supported THEN NULL;
 END $$;
 --> statement-breakpoint
-CREATE FUNCTION hookwright.raise_catalog_version() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-  UPDATE hookwright.state SET catalog_version = catalog_version + 1;
+CREATE FUNCTION hookwright.change_catalog_version() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+  UPDATE hookwright.state SET catalog_version = 1 + floor(random() * 2e9);
   RETURN NULL;
 END $$;
 --> statement-breakpoint
 CREATE TRIGGER catalog_changed AFTER INSERT OR UPDATE OR DELETE ON hookwright.event_types
-FOR EACH STATEMENT EXECUTE FUNCTION hookwright.raise_catalog_version();
+FOR EACH STATEMENT EXECUTE FUNCTION hookwright.change_catalog_version();

@@ -29,7 +29,7 @@ const endpointId = () => key("endpoint_id").$type<EndpointId>().notNull();
 /** One row. */
 export const state = hookwright.table("state", {
   single: boolean("single").primaryKey().default(true),
-  /** Rises with every change to the catalog, so that a publisher can tell that its copy is stale. */
+  /** Drawn anew with every change to the catalog, so a publisher can tell a stale copy, or another database's. */
   catalogVersion: integer("catalog_version").notNull().default(0),
   /** Every delivery with a feed position up to this one has been committed. */
   feedMark: count("feed_mark"),

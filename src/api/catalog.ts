@@ -1,0 +1,93 @@
+import type { Queryable } from "../db/connect.ts";
+import { type Insertion, insertEvents, type NewEvent } from "../db/engine/publish.ts";
+import { readSchemas } from "../db/platform/event-types.ts";
+import { type Check, compileSchema, type Misfit, withinTime } from "./json-schema.ts";
+
+/** Nothing was stored: the event at `index` does not fit its type's schema. `path` starts with "data". */
+export interface Refusal extends Misfit {
+  outcome: "misfit";
+  index: number;
+}
+
+export interface Catalog {
+  /** `insertEvents`, for events whose `data` fits the catalog as it is now. One round trip unless that has changed. */
+  insert(
+    db: Queryable,
+    events: NewEvent[],
+    options: { now: number; inTransaction: boolean },
+  ): Promise<Exclude<Insertion, { outcome: "stale_catalog" }> | Refusal>;
+}
+
+interface Entry {
+  text: string;
+  check?: Check | undefined;
+}
+
+/** Many times what an ordinary schema needs, so that a busy machine refuses nothing. */
+export function checkTimeMs(characters: number): number {
+  return 1_000 + characters / 4_000;
+}
+
+function findMisfit(entries: Map<string, Entry>, events: NewEvent[]): Refusal | undefined {
+  const jobs = events.flatMap(({ type, data }, index) => {
+    const entry = entries.get(type);
+    if (!entry) return [];
+    entry.check ??= compileSchema(JSON.parse(entry.text));
+    return { index, type, data, entry };
+  });
+  if (!jobs[0]) return undefined;
+
+  let current = jobs[0];
+  const misfit = withinTime(checkTimeMs(jobs.reduce((sum, job) => sum + job.data.length, 0)), () => {
+    for (current of jobs) {
+      const found = current.entry.check?.(JSON.parse(current.data));
+      if (found) return found;
+    }
+    return undefined;
+  });
+  if (!misfit) return undefined;
+  const { index, type, entry } = current;
+  if (misfit !== "too slow") {
+    return {
+      outcome: "misfit",
+      index,
+      path: ["data", ...misfit.path],
+      message: `${misfit.message} (schema of ${type})`,
+    };
+  }
+  // Its patterns may have been interrupted while they updated their caches.
+  entry.check = undefined;
+  return { outcome: "misfit", index, path: ["data"], message: `takes too long to check against the schema of ${type}` };
+}
+
+export function createCatalog(): Catalog {
+  // A database starts at version 0, with an empty catalog.
+  let known = { version: 0, entries: new Map<string, Entry>() };
+
+  async function refreshed(db: Queryable, copy: typeof known): Promise<typeof known> {
+    const changed = await readSchemas(db, copy.version);
+    if (!changed) return copy;
+    const entries = changed.schemas.map(([type, text]): [string, Entry] => {
+      const kept = known.entries.get(type);
+      return [type, kept?.text === text ? kept : { text }];
+    });
+    known = { version: changed.version, entries: new Map(entries) };
+    return known;
+  }
+
+  return {
+    async insert(db, events, options) {
+      let copy = known;
+      for (;;) {
+        const refusal = findMisfit(copy.entries, events);
+        if (!refusal) {
+          const insertion = await insertEvents(db, events, { ...options, catalogVersion: copy.version });
+          if (insertion.outcome !== "stale_catalog") return insertion;
+        }
+        const latest = await refreshed(db, copy);
+        if (refusal && latest === copy) return refusal;
+        copy = latest;
+      }
+    },
+  };
+}
