@@ -31,7 +31,7 @@ services:
     shm_size: 256mb
     environment:
       POSTGRES_USER: hookwright
-      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD}
+      POSTGRES_PASSWORD: &password ${POSTGRES_PASSWORD:?make one with openssl rand -hex 32}
     volumes:
       - postgres:/var/lib/postgresql/data
     healthcheck:
@@ -46,7 +46,7 @@ services:
     depends_on:
       postgres: { condition: service_healthy }
     environment:
-      SQL_PASSWORD: ${POSTGRES_PASSWORD}
+      SQL_PASSWORD: *password
     entrypoint: [/bin/sh, -ec]
     command:
       - |
@@ -69,7 +69,7 @@ services:
       DB_PORT: 5432
       POSTGRES_SEEDS: postgres
       POSTGRES_USER: hookwright
-      POSTGRES_PWD: ${POSTGRES_PASSWORD}
+      POSTGRES_PWD: *password
       BIND_ON_IP: 0.0.0.0
       # Fixed for good at the first start.
       NUM_HISTORY_SHARDS: 16

@@ -1,0 +1,79 @@
+import { createCipher } from "../db/cipher.ts";
+import { createWaker } from "../db/engine/notify.ts";
+import type { Log } from "../domain/runtime.ts";
+import { createGuard } from "../outbound/guard.ts";
+import { createSender } from "../outbound/sender.ts";
+import { openDatabase } from "./database.ts";
+import { probePort } from "./servers/ports.ts";
+import { type Config, localAddress } from "./settings/config.ts";
+import type { TemporalSettings } from "./settings/temporal.ts";
+import { VERSION } from "./version.ts";
+import { startWorkerHealth } from "./worker-health.ts";
+
+export type Role = "api" | "worker";
+
+interface ServiceOptions {
+  config: Config;
+  /** Both roles, if undefined. */
+  role?: Role;
+  databaseUrl: string;
+  temporal: TemporalSettings;
+  blockedLoopbackPorts: number[];
+  log: Log;
+}
+
+interface Service {
+  url: string;
+  /** Takes no more work, and resolves when open requests and attempts have finished. */
+  stop(): Promise<void>;
+}
+
+/** Fails before anything is started if a port cannot be had, and puts a free port in the place of 0. */
+export async function claimPorts(config: Config, role?: Role): Promise<Config> {
+  const { host } = config;
+  const claim = (name: string, port: number): Promise<number> =>
+    probePort(port, host).catch(({ code }: NodeJS.ErrnoException) => {
+      if (code === "EADDRINUSE") throw new Error(`${name}: port ${port} on ${host} is in use`);
+      throw new Error(`${code === "EACCES" ? name : "HOOKWRIGHT_HOST"}: cannot listen on ${host}:${port} (${code})`);
+    });
+  const [port, grpcPort] = await Promise.all([
+    claim("HOOKWRIGHT_PORT", config.port),
+    role === "worker" ? config.grpcPort : claim("HOOKWRIGHT_GRPC_PORT", config.grpcPort),
+  ]);
+  return { ...config, port, grpcPort };
+}
+
+/** Wires the API and the worker together. Each is imported only by the role that runs it. */
+export async function startService(options: ServiceOptions): Promise<Service> {
+  const { config, role, temporal, blockedLoopbackPorts, log } = options;
+  const { host, port, grpcPort, allowNetworks, encryptionKeys } = config;
+  const url = `http://${localAddress(host, port)}`;
+  const settings = { ...config.settings, publicUrl: config.publicUrl ?? url };
+
+  const db = await openDatabase(options.databaseUrl, encryptionKeys, log);
+  const guard = createGuard({ allowNetworks, blockedLoopbackPorts });
+  const sender = createSender({ guard, timeoutMs: settings.requestTimeoutMs, userAgent: `Hookwright/${VERSION}` });
+  const waker = createWaker(db, log);
+  const shared = { db, cipher: createCipher(encryptionKeys), sender, waker, settings, clock: Date.now, log };
+
+  const worker =
+    role === "api" ? undefined : await (await import("../dispatch/worker.ts")).startWorker({ ...shared, temporal });
+  const listening = { ...shared, guard, host, port, grpcPort, workerProblem: worker?.problem };
+  const server =
+    role === "worker"
+      ? await startWorkerHealth(listening)
+      : await (await import("../api/server.ts")).startApi(listening);
+
+  return {
+    url,
+    async stop(): Promise<void> {
+      log.info({}, "stopping once open attempts have finished");
+      // A worker's port stays open while it drains, or a liveness probe would have it killed.
+      for (const part of role === "worker" ? [worker, server] : [server, worker]) await part?.stop();
+      await sender.close();
+      await waker.close();
+      await db.close();
+      log.info({}, "stopped");
+    },
+  };
+}
