@@ -1,5 +1,6 @@
 CREATE SCHEMA IF NOT EXISTS "hookwright";
 --> statement-breakpoint
+CREATE SEQUENCE "hookwright"."disabling_count" INCREMENT BY 1 MINVALUE 1 MAXVALUE 9223372036854775807 START WITH 1 CACHE 1;--> statement-breakpoint
 CREATE TABLE "hookwright"."attempts" (
 	"event_id" text COLLATE "C" NOT NULL,
 	"endpoint_id" text COLLATE "C" NOT NULL,
@@ -120,6 +121,7 @@ CREATE TABLE "hookwright"."replays" (
 	"until" timestamp (3) with time zone NOT NULL,
 	"include_succeeded" boolean NOT NULL,
 	"status" text NOT NULL,
+	"disablings" integer NOT NULL,
 	"cursor" text COLLATE "C",
 	"total" bigint DEFAULT 0 NOT NULL,
 	"queued" bigint DEFAULT 0 NOT NULL,
@@ -207,5 +209,7 @@ CREATE INDEX "events_by_type" ON "hookwright"."events" USING btree ("type","id")
 CREATE UNIQUE INDEX "events_by_key" ON "hookwright"."events" USING btree ("tenant","idempotency_key") WHERE idempotency_key IS NOT NULL;--> statement-breakpoint
 CREATE INDEX "queue_due" ON "hookwright"."queue" USING btree ("endpoint_id","lane","admit_at") WHERE lane >= 0;--> statement-breakpoint
 CREATE INDEX "replays_running" ON "hookwright"."replays" USING btree ("wake_at") WHERE status = 'running';--> statement-breakpoint
+CREATE INDEX "replays_by_endpoint" ON "hookwright"."replays" USING btree ("endpoint_id","created_at","id");--> statement-breakpoint
+CREATE INDEX "stats_by_age" ON "hookwright"."stats" USING btree ("seconds","start");--> statement-breakpoint
 CREATE INDEX "tokens_by_tenant" ON "hookwright"."tokens" USING btree ("tenant","created_at");--> statement-breakpoint
 CREATE INDEX "tokens_by_age" ON "hookwright"."tokens" USING btree ("created_at","id");

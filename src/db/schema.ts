@@ -38,6 +38,9 @@ export const state = hookwright.table("state", {
   routinesHash: text("routines_hash"),
 });
 
+/** Counts disablings for the metrics, and takes no lock to do it. */
+export const disablingCount = hookwright.sequence("disabling_count");
+
 export const endpoints = hookwright.table(
   "endpoints",
   {
@@ -250,7 +253,7 @@ export const stats = hookwright.table(
     start: time("start").notNull(),
     ...counters(),
   },
-  (t) => [primaryKey({ columns: [t.scope, t.seconds, t.start, t.band] })],
+  (t) => [primaryKey({ columns: [t.scope, t.seconds, t.start, t.band] }), index("stats_by_age").on(t.seconds, t.start)],
 );
 
 export const replays = hookwright.table(
@@ -263,6 +266,8 @@ export const replays = hookwright.table(
     until: time("until").notNull(),
     includeSucceeded: boolean("include_succeeded").notNull(),
     status: text("status").$type<"running" | "completed" | "cancelled">().notNull(),
+    /** The endpoint's, when the replay began. */
+    disablings: integer("disablings").notNull(),
     /** The last event looked at. */
     cursor: key("cursor").$type<EventId>(),
     total: count("total"),
@@ -276,7 +281,10 @@ export const replays = hookwright.table(
     createdAt: time("created_at").notNull(),
     finishedAt: time("finished_at"),
   },
-  (t) => [index("replays_running").on(t.wakeAt).where(sql`status = 'running'`)],
+  (t) => [
+    index("replays_running").on(t.wakeAt).where(sql`status = 'running'`),
+    index("replays_by_endpoint").on(t.endpointId, t.createdAt, t.id),
+  ],
 );
 
 export const eventTypes = hookwright.table("event_types", {

@@ -55,6 +55,7 @@ export const cancelRoutines = [
         updated_at = time_of(p_now), disablings = disablings + 1
       WHERE id = p_endpoint AND status = 'enabled' AND epoch = coalesce(p_epoch, epoch);
       IF NOT FOUND THEN RETURN false; END IF;
+      PERFORM nextval('disabling_count');
       PERFORM cancel_stale(p_endpoint, p_now);
       PERFORM announce('endpoint.disabled', p_endpoint, jsonb_build_object('cause', p_reason), p_now);
       RETURN true;

@@ -1,3 +1,5 @@
+import { eraseRoutines } from "../platform/erase.ts";
+import { replayRoutines } from "../platform/replay-steps.ts";
 import { admitRoutines } from "./admit.ts";
 import { beginRoutines } from "./begin.ts";
 import { cancelRoutines } from "./cancel.ts";
@@ -24,4 +26,6 @@ export const routines: string[] = [
   ...cancelRoutines,
   ...requeueRoutines,
   ...windowRoutines,
+  ...replayRoutines,
+  ...eraseRoutines,
 ];

@@ -1,0 +1,80 @@
+import { DAY, HOUR, MINUTE } from "../../domain/duration.ts";
+import type { EndpointId } from "../../domain/ids.ts";
+import type { Queryable } from "../connect.ts";
+
+export const MINUTE_STATS_KEPT_MS = 2 * DAY;
+export const HOUR_STATS_KEPT_MS = 90 * DAY;
+
+/** One endpoint, else one tenant, else everything. */
+export interface StatsScope {
+  tenant?: string | undefined;
+  endpointId?: EndpointId | undefined;
+}
+
+export const COUNTERS = ["attempts", "failures", "succeeded", "exhausted", "cancelled"] as const;
+const SUMS = [...COUNTERS, "duration_ms", "first_attempts", "wait_ms"] as const;
+
+/** The results of one bucket whose attempts took about equally long. */
+export type Band = Record<"start" | "band" | (typeof SUMS)[number], number>;
+
+/** `bucketMs` is whole minutes, and `since` and `until` are multiples of it. */
+export async function readBands(
+  db: Queryable,
+  { tenant, endpointId }: StatsScope,
+  { since, until, bucketMs }: { since: number; until: number; bucketMs: number },
+): Promise<Band[]> {
+  const scope = endpointId ? `endpoint/${endpointId}` : tenant ? `tenant/${tenant}` : "all";
+  const { rows } = await db.query<Band>(
+    `SELECT floor(hookwright.ms_of(start) / $5) * $5 AS start, band,
+      ${SUMS.map((name) => `sum(${name})::float8 AS ${name}`).join()}
+    FROM hookwright.stats WHERE scope = $1 AND seconds = $2 AND start >= $3 AND start < $4 GROUP BY 1, 2`,
+    [scope, bucketMs % HOUR === 0 ? 3600 : 60, new Date(since), new Date(until), bucketMs],
+  );
+  return rows;
+}
+
+export interface Backlog {
+  pending: number;
+  due: number;
+  /** Leaves out replays, which queue far ahead on purpose. */
+  oldestDueAt: Date | null;
+}
+
+export async function readBacklog(db: Queryable, { tenant, endpointId }: StatsScope, now: number): Promise<Backlog> {
+  const owner = endpointId ?? tenant;
+  const endpoints = `SELECT id FROM hookwright.endpoints WHERE ${endpointId ? "id" : "tenant"} = $2`;
+  const due = "next_attempt_at <= $1 AND holder IS NULL";
+  const { rows } = await db.query<Backlog>(
+    `SELECT count(*)::int AS pending, (count(*) FILTER (WHERE ${due}))::int AS due,
+      min(next_attempt_at) FILTER (WHERE ${due} AND replay_id IS NULL) AS "oldestDueAt"
+    FROM hookwright.queue ${owner ? `WHERE lane >= 0 AND endpoint_id = ANY (ARRAY(${endpoints}))` : ""}`,
+    owner ? [new Date(now), owner] : [new Date(now)],
+  );
+  return rows[0] as Backlog;
+}
+
+export interface EndpointCounts {
+  /** By `enabled`, or the reason for disabling. */
+  byState: Record<string, number>;
+  disablings: number;
+  /** Called in the last five minutes, and those of them where at least half of the attempts failed. */
+  called: number;
+  failing: number;
+}
+
+export async function countEndpoints(db: Queryable, now: number): Promise<EndpointCounts> {
+  const { rows } = await db.query<EndpointCounts>(
+    `SELECT count(*)::int AS called, (count(*) FILTER (WHERE failing))::int AS failing,
+      (SELECT CASE WHEN is_called THEN last_value ELSE 0 END::float8 FROM hookwright.disabling_count) AS disablings,
+      (SELECT coalesce(json_object_agg(state, count), '{}') FROM (
+        SELECT CASE status WHEN 'enabled' THEN status ELSE disabled_reason END AS state, count(*)
+        FROM hookwright.endpoints WHERE status <> 'deleted' GROUP BY 1
+      ) states) AS "byState"
+    FROM (
+      SELECT 2 * sum(failures) >= sum(attempts) AS failing FROM hookwright.stats
+      WHERE seconds = 60 AND start > $1 AND attempts > 0 AND starts_with(scope, 'endpoint/') GROUP BY scope
+    ) recent`,
+    [new Date(now - 5 * MINUTE)],
+  );
+  return rows[0] as EndpointCounts;
+}
