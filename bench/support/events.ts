@@ -1,0 +1,30 @@
+import { createHash } from "node:crypto";
+
+export const EVENT_TYPE = "order.created";
+
+const linesBySize = new Map<number, string>();
+
+/** Order lines with random ids, which cost a parser and a compressor about what real data does. */
+function orderLines(bytes: number): string {
+  const line = (index: number): string => {
+    const id = createHash("md5").update(String(index)).digest("hex");
+    return JSON.stringify({ id, name: `Item ${index}`, quantity: 1 + (index % 7), price: 100 + ((index * 37) % 9000) });
+  };
+  let lines = "";
+  for (let index = 0; lines.length < bytes - 60; index++) lines += (index ? "," : "") + line(index);
+  linesBySize.set(bytes, lines);
+  return lines;
+}
+
+/** About so many bytes of JSON, which begin with `n` so that a receiver can tell the event without parsing it. */
+export function dataJson(n: number, bytes = 1024): string {
+  return `{"n":${n},"lines":[${linesBySize.get(bytes) ?? orderLines(bytes)}]}`;
+}
+
+export function eventJson(tenant: string, n: number, bytes?: number): string {
+  return `{"type":"${EVENT_TYPE}","tenant":"${tenant}","data":${dataJson(n, bytes)}}`;
+}
+
+export function batchJson(count: number, event: (index: number) => string): string {
+  return `{"events":[${Array.from({ length: count }, (_, index) => event(index)).join()}]}`;
+}
