@@ -24,6 +24,10 @@ export interface Due {
   /** Whether rows are due in lane 0, and in the lanes of first tries. */
   retries: boolean;
   firstTries: boolean;
+  since: number;
+  /** It has no slot free; it has a rate limit. */
+  full: boolean;
+  paced: boolean;
 }
 
 export interface Admitted extends Pair {
@@ -59,18 +63,18 @@ export const admitRoutines = [
             WHERE lane >= 0 AND (endpoint_id, lane) >= (h.endpoint_id, (h.lane + 1)::smallint) ORDER BY 1, 2, 3 LIMIT 1
           ) n
         ), due AS (
-          SELECT endpoint_id, bool_or(lane = 0) AS retries, bool_or(lane > 0) AS first_tries
+          SELECT endpoint_id, bool_or(lane = 0) AS retries, bool_or(lane > 0) AS first_tries, min(admit_at) AS since
           FROM heads WHERE admit_at <= time_of(p_now) GROUP BY 1
         )
         SELECT coalesce(json_agg(json_build_object(
-          'endpointId', endpoint_id, 'tenant', coalesce(e.tenant, ''), 'retries', retries, 'firstTries', first_tries
+          'endpointId', endpoint_id, 'tenant', coalesce(e.tenant, ''), 'retries', retries, 'firstTries', first_tries,
+          'since', ms_of(since), 'paced', e.rate_limit IS NOT NULL, 'full', coalesce(e.max_concurrency, 1) <= (
+            SELECT coalesce(sum(count), 0) FROM slots WHERE endpoint_id = due.endpoint_id AND expires_at > time_of(p_now)
+          )
         )), '[]')
         FROM due LEFT JOIN LATERAL (
-          SELECT tenant, max_concurrency FROM endpoints WHERE id = due.endpoint_id LIMIT 1
+          SELECT tenant, max_concurrency, rate_limit FROM endpoints WHERE id = due.endpoint_id LIMIT 1
         ) e ON true
-        WHERE coalesce(e.max_concurrency, 1) > (
-          SELECT coalesce(sum(count), 0) FROM slots WHERE endpoint_id = due.endpoint_id AND expires_at > time_of(p_now)
-        )
       );
     END`,
   ),
@@ -145,7 +149,7 @@ export const admitRoutines = [
   ),
 
   routine(
-    "claim_runs(p_asks json, p_rows int, p_bytes bigint, p_lease float8, p_now float8) RETURNS json",
+    "claim_runs(p_asks json, p_bytes bigint, p_lease float8, p_now float8) RETURNS json",
     `DECLARE ask record; e endpoints; v_slots int; v_limit int; v_rows tid[]; v_runs json[] := '{}';
       v_events text[]; v_bytes bigint; v_repaired int;
     BEGIN
@@ -154,10 +158,17 @@ export const admitRoutines = [
         SELECT * FROM json_to_recordset(p_asks) AS a("endpointId" text, holder text, slots int, depth int, rows int)
       LOOP
         SELECT * INTO e FROM endpoints WHERE id = ask."endpointId";
-        v_slots := least(ask.slots, free_slots(e, p_now));
+        -- Retries that are waiting may have up to half of the slots.
+        v_slots := least(ask.slots, free_slots(e, p_now) - (
+          SELECT count(*) FROM (
+            SELECT FROM queue WHERE endpoint_id = e.id AND lane >= 0 AND lane = 0 AND admit_at <= time_of(p_now)
+              AND next_attempt_at <= time_of(p_now)
+            ORDER BY admit_at LIMIT (e.max_concurrency + 1) / 2
+          ) waiting
+        ));
         v_limit := v_slots * ask.depth;
         IF e.rate_limit IS NOT NULL THEN v_limit := least(v_slots, free_tokens(e, ${PACE_HORIZON_MS}, p_now)); END IF;
-        v_limit := least(v_limit, ask.rows, p_rows);
+        v_limit := least(v_limit, ask.rows);
         CONTINUE WHEN v_limit <= 0;
         v_rows := due_rows(ask."endpointId", e.disablings, '{1,2}', v_limit, p_bytes, p_now);
         CONTINUE WHEN cardinality(v_rows) = 0;
@@ -168,7 +179,6 @@ export const admitRoutines = [
         )
         SELECT array_agg(event_id), sum(size), (SELECT count(holder) FROM queue WHERE ctid = ANY (v_rows))
         INTO v_events, v_bytes, v_repaired FROM taken;
-        p_rows := p_rows - cardinality(v_rows);
         v_runs := v_runs || json_build_object(
           'lease', take_slots(e, ask.holder, least(v_slots, cardinality(v_rows)), p_lease, p_now),
           'eventIds', v_events, 'bytes', v_bytes, 'repaired', v_repaired,
@@ -180,7 +190,11 @@ export const admitRoutines = [
   ),
 ];
 
-/** The endpoints that have a due row and a free slot. */
+export async function tenantsOf(db: Queryable, ids: EndpointId[]): Promise<{ id: EndpointId; tenant: string }[]> {
+  const text = "SELECT id, tenant FROM hookwright.endpoints WHERE id = ANY ($1)";
+  return (await db.query<{ id: EndpointId; tenant: string }>(text, [ids])).rows;
+}
+
 export function dueEndpoints(db: Queryable, now: number): Promise<Due[]> {
   return call(db, "due_endpoints", now);
 }
@@ -212,7 +226,7 @@ export interface RunAsk {
 export function claimRuns(
   db: Queryable,
   asks: RunAsk[],
-  limits: { rows: number; bytesEach: number; leaseMs: number; now: number },
+  limits: { bytesEach: number; leaseMs: number; now: number },
 ): Promise<Run[]> {
-  return call(db, "claim_runs", JSON.stringify(asks), limits.rows, limits.bytesEach, limits.leaseMs, limits.now);
+  return call(db, "claim_runs", JSON.stringify(asks), limits.bytesEach, limits.leaseMs, limits.now);
 }

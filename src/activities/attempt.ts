@@ -1,0 +1,82 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { LRUCache } from "lru-cache";
+import type { Lease } from "../db/engine/admit.ts";
+import type { AttemptRecord } from "../db/engine/record.ts";
+import { deliveryId, type EndpointId, type EventId } from "../domain/ids.ts";
+import { judge } from "../domain/response.ts";
+import { retryAfterMs } from "../domain/retry-after.ts";
+import { retryGap } from "../domain/schedule.ts";
+import type { Target } from "../outbound/sender.ts";
+import type { WorkerContext } from "./context.ts";
+
+export interface Plan {
+  eventId: EventId;
+  body: Buffer;
+  sendAt: number;
+  step: number;
+  schedule: number[];
+  /** Uniform in [0, 1): the jitter of the gap that follows a failure. */
+  draw: number;
+  batch?: string;
+}
+
+/** Sends one request and works out what follows. Gives undefined, with nothing sent, if the lease is too old. */
+export type Attempt = (lease: Lease, plan: Plan) => Promise<AttemptRecord | undefined>;
+
+export function createAttempt({ cipher, sender, settings, clock, log, observer }: WorkerContext): Attempt {
+  const targets = new LRUCache<EndpointId, { url: string; credentials: string; target: Target }>({ max: 10_000 });
+
+  function targetOf({ endpointId, url, credentials }: Lease): Target {
+    const known = targets.get(endpointId);
+    if (known?.url === url && known.credentials === credentials) return known.target;
+    const target = sender.prepare(url, JSON.parse(cipher.open(credentials)));
+    targets.set(endpointId, { url, credentials, target });
+    return target;
+  }
+
+  return async (lease, { eventId, body, sendAt, step, schedule, draw, batch }) => {
+    if (sendAt > clock()) await sleep(sendAt - clock());
+    const at = clock();
+    // After a freeze, the slot may be another worker's before this request would end.
+    if (at + settings.requestTimeoutMs >= lease.expiresAt) return undefined;
+
+    const result = await sender.send(targetOf(lease), eventId, body, at);
+    const end = Math.max(at, clock());
+    const verdict = judge(result.statusCode, lease.retryClientErrors);
+    const made: AttemptRecord = {
+      event: eventId,
+      endpoint: lease.endpointId,
+      holder: lease.holder,
+      epoch: lease.epoch,
+      at,
+      ms: Math.round(end - at),
+      code: result.statusCode ?? undefined,
+      error: result.error ?? undefined,
+      body: result.responseBody ?? undefined,
+      location: result.location ?? undefined,
+      batch,
+    };
+    if (verdict === "retry") {
+      const gap = retryGap(schedule, step, draw, retryAfterMs(result, end));
+      Object.assign(made, gap === undefined ? { reason: "out_of_retries" } : { next: end + gap, schedule });
+    } else if (verdict !== "succeeded") {
+      made.reason = verdict;
+    }
+
+    observer?.attempt(verdict, made.ms);
+    const { endpointId } = lease;
+    log[verdict === "succeeded" ? "debug" : "info"](
+      {
+        delivery: deliveryId({ eventId, endpointId }),
+        endpoint: endpointId,
+        step,
+        verdict,
+        status_code: made.code,
+        error: made.error,
+        duration_ms: made.ms,
+      },
+      "attempt",
+    );
+    return made;
+  };
+}

@@ -1,0 +1,15 @@
+import { type Attempt, createAttempt } from "./attempt.ts";
+import type { WorkerContext } from "./context.ts";
+import { createLoad, type Load } from "./load.ts";
+import { createRecorder, type Recorder } from "./recorder.ts";
+
+/** What both dispatch modes send and record with. */
+export interface Courier extends WorkerContext {
+  attempt: Attempt;
+  recorder: Recorder;
+  load: Load;
+}
+
+export function createCourier(context: WorkerContext): Courier {
+  return { ...context, attempt: createAttempt(context), recorder: createRecorder(context), load: createLoad() };
+}

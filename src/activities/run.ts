@@ -1,0 +1,90 @@
+import type { Run } from "../db/engine/admit.ts";
+import type { Release } from "../db/engine/record.ts";
+import type { EventId } from "../domain/ids.ts";
+import type { Courier } from "./courier.ts";
+
+export interface Counts {
+  succeeded: number;
+  failed: number;
+}
+
+/** What a run needs of the batch that it belongs to. */
+export interface Within {
+  id: string;
+  counts: Counts;
+  cancelled: AbortSignal;
+}
+
+/** Each attempt must see its endpoint afresh, so a row that has waited this long for a slot is given back. */
+const FRESH_MS = 250;
+
+/**
+ * Sends a run's first tries through its slots, one after another in each, and resolves when all are recorded.
+ * `onPace` is told how long a request took.
+ */
+export async function sendRun(
+  courier: Courier,
+  { lease, eventIds, bytes }: Run,
+  bodies: Map<EventId, Buffer>,
+  batch: Within,
+  onPace: (ms: number) => void,
+): Promise<void> {
+  const { settings, load, recorder, log } = courier;
+  const release: Release = { endpoint: lease.endpointId, holder: lease.holder, slots: lease.slots, unsent: [] };
+  const writes = new Set<Promise<void>>();
+  let next = 0;
+
+  const giveBack = (ids: EventId[]): void => {
+    release.unsent = release.unsent.concat(ids);
+  };
+
+  async function sendOne(index: number): Promise<void> {
+    const eventId = eventIds[index] as EventId;
+    const body = bodies.get(eventId);
+    const sendAt = lease.sendAt + index * lease.spacingMs;
+    const schedule = settings.retrySchedule;
+    const made =
+      body &&
+      (await courier.attempt(lease, {
+        eventId,
+        body,
+        sendAt,
+        step: 0,
+        schedule,
+        draw: Math.random(),
+        batch: batch.id,
+      }));
+    if (!made) return giveBack([eventId]);
+    writes.add(recorder.write(release, made));
+    batch.counts[made.reason || made.next ? "failed" : "succeeded"]++;
+    onPace(made.ms);
+    if (made.reason === "gone" || batch.cancelled.aborted) stop();
+  }
+
+  function stop(): void {
+    giveBack(eventIds.slice(next));
+    next = eventIds.length;
+  }
+
+  async function useSlot(): Promise<void> {
+    while (next < eventIds.length) {
+      // A row that we could not send keeps its lease, which is the pause before it is tried again.
+      await sendOne(next++).catch((error: Error) => log.error({ cause: error.message }, "a request could not be sent"));
+    }
+    release.slots--;
+    load.change(lease.endpointId, -1, release.slots === 0 ? -bytes : 0);
+    writes.add(recorder.write(release));
+  }
+
+  load.change(lease.endpointId, lease.slots, bytes);
+  const sending = Promise.all(Array.from({ length: lease.slots }, useSlot));
+  // Rows behind requests that hang must not wait out the deadline under this lease.
+  const timer = setTimeout(() => {
+    if (next === eventIds.length) return;
+    stop();
+    writes.add(recorder.write(release));
+  }, FRESH_MS);
+  await sending;
+  clearTimeout(timer);
+  await Promise.allSettled(writes);
+}

@@ -1,0 +1,79 @@
+import type { WorkerContext } from "../activities/context.ts";
+import { advanceFeed, hasUnnumbered } from "../db/engine/feed-mark.ts";
+import { oldestDueAt, vacuumBusyTables } from "../db/engine/upkeep.ts";
+import { foldOutcomes, takeDueWatches } from "../db/engine/window.ts";
+import { MINUTE, SECOND } from "../domain/duration.ts";
+import { asCode, type Starter } from "./starter.ts";
+
+export interface ChoreContext extends WorkerContext {
+  starter: Starter;
+}
+
+/** Work that every worker does from time to time. `run` gives the milliseconds until its next turn. */
+export interface Chore {
+  name: string;
+  run(context: ChoreContext): Promise<number>;
+}
+
+const WAKES_AT_ONCE = 4;
+
+const foldResults: Chore = {
+  name: "folding results",
+  async run({ db, settings, clock }) {
+    await foldOutcomes(db, settings.window, clock());
+    return SECOND / 2;
+  },
+};
+
+const wakeEndpoints: Chore = {
+  name: "waking endpoint workflows",
+  async run({ db, clock, starter }) {
+    const due = await takeDueWatches(db, WAKES_AT_ONCE, clock());
+    for (const { id, tenant } of due) {
+      const labels = { endpoint: id, ...(tenant !== null && { tenant }) };
+      await starter.wake({ kind: "endpoint", id, args: [id], summary: `Failure window of ${asCode(id)}`, labels });
+    }
+    return due.length === WAKES_AT_ONCE ? SECOND / 10 : SECOND / 4;
+  },
+};
+
+const numberFeed: Chore = {
+  name: "numbering the feed",
+  async run({ db, clock }) {
+    if (!(await hasUnnumbered(db))) return 2 * SECOND;
+    await advanceFeed(db, clock());
+    return SECOND / 4;
+  },
+};
+
+const vacuum: Chore = {
+  name: "vacuuming the queue",
+  async run({ db }) {
+    await vacuumBusyTables(db);
+    return 2 * SECOND;
+  },
+};
+
+/** Warns when first tries wait longer at one look than at the last, although their endpoint has slots free. */
+function watchBacklog(): Chore {
+  let lastWaitMs = 0;
+  return {
+    name: "watching the backlog",
+    async run({ db, settings, clock, log }) {
+      const now = clock();
+      const waitMs = settings.dispatch === "per-delivery" ? now - ((await oldestDueAt(db, now)) ?? now) : 0;
+      const growing = waitMs > 5 * SECOND && waitMs > lastWaitMs;
+      lastWaitMs = waitMs;
+      if (!growing) return 5 * SECOND;
+      log.warn(
+        { oldest_due_seconds: Math.round(waitMs / SECOND) },
+        "the backlog is growing faster than workflows start; set HOOKWRIGHT_DISPATCH=batched, or add Temporal capacity",
+      );
+      return MINUTE;
+    },
+  };
+}
+
+export function listChores(): Chore[] {
+  return [foldResults, wakeEndpoints, numberFeed, vacuum, watchBacklog()];
+}

@@ -1,0 +1,92 @@
+import {
+  type Client,
+  WorkflowExecutionAlreadyStartedError,
+  WorkflowNotFoundError,
+  type WorkflowOptions,
+} from "@temporalio/client";
+import { workflowId } from "../domain/ids.ts";
+import type { Log } from "../domain/runtime.ts";
+import { type Labels, registerAttributes, searchAttributes } from "./search-attributes.ts";
+
+export interface Start {
+  /** The workflow's type, and the first part of its id. */
+  kind: Parameters<typeof workflowId>[0];
+  id: string;
+  args: unknown[];
+  summary: string;
+  labels: Labels;
+}
+
+export interface Starter {
+  /** Starts the workflow in this worker if it can, or signals it if it is running. */
+  start(start: Start): Promise<void>;
+  /** The same in one call, for a workflow that is probably running. Never eager. */
+  wake(start: Start): Promise<void>;
+  /** Signals the workflow if it is running. */
+  signal(kind: Start["kind"], id: string): Promise<void>;
+}
+
+const WAKE = "wake";
+const DEADLINE_MS = 10_000;
+const REGISTER_EVERY_MS = 10_000;
+
+function lacksAttributes(error: unknown): boolean {
+  return error instanceof Error && (/search.?attribute/i.test(error.message) || lacksAttributes(error.cause));
+}
+
+/** Summaries are Markdown in the Temporal UI. */
+export function asCode(text: string): string {
+  return `\`${text.replaceAll("`", "'")}\``;
+}
+
+export async function createStarter(client: Client, taskQueue: string, log: Log): Promise<Starter> {
+  const inTime = <T>(call: () => Promise<T>): Promise<T> => client.withDeadline(Date.now() + DEADLINE_MS, call);
+  const register = (): Promise<boolean> => inTime(() => registerAttributes(client, log));
+  let registration = { done: register(), at: Date.now() };
+  await registration.done;
+
+  // Search attributes are lost with Temporal's data, and cannot be registered from here on Temporal Cloud.
+  // No delivery waits for them.
+  async function launch(start: Start, call: (options: WorkflowOptions) => Promise<unknown>): Promise<void> {
+    const options = {
+      workflowId: workflowId(start.kind, start.id),
+      taskQueue,
+      args: start.args,
+      staticSummary: start.summary,
+    };
+    for (let tries = 0; tries < 2; tries++) {
+      try {
+        await inTime(() => call({ ...options, typedSearchAttributes: searchAttributes(start.labels) }));
+        return;
+      } catch (error) {
+        if (!lacksAttributes(error)) throw error;
+        if (Date.now() - registration.at > REGISTER_EVERY_MS) registration = { done: register(), at: Date.now() };
+        if (!(await registration.done)) break;
+      }
+    }
+    await inTime(() => call(options));
+  }
+
+  function wake(start: Start): Promise<void> {
+    return launch(start, (options) => client.workflow.signalWithStart(start.kind, { ...options, signal: WAKE }));
+  }
+
+  return {
+    wake,
+    async start(start) {
+      try {
+        await launch(start, (options) => client.workflow.start(start.kind, { ...options, requestEagerStart: true }));
+      } catch (error) {
+        if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
+        await wake(start);
+      }
+    },
+    async signal(kind, id) {
+      try {
+        await inTime(() => client.workflow.getHandle(workflowId(kind, id)).signal(WAKE));
+      } catch (error) {
+        if (!(error instanceof WorkflowNotFoundError)) throw error;
+      }
+    },
+  };
+}

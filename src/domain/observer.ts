@@ -1,0 +1,8 @@
+import type { Verdict } from "./response.ts";
+
+/** Told what a worker does, for its metrics. */
+export interface Observer {
+  attempt(verdict: Verdict, durationMs: number): void;
+  /** Deliveries were taken over from a workflow or batch that was overdue. */
+  repair(count: number): void;
+}

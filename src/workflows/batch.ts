@@ -1,0 +1,18 @@
+import { proxyActivities } from "@temporalio/workflow";
+import type { BatchActivities } from "../activities/batch.ts";
+import type { Counts } from "../activities/run.ts";
+
+const { sendBatch } = proxyActivities<BatchActivities>({
+  summary: "Make first attempts",
+  // The heartbeat is what notices a dead worker.
+  startToCloseTimeout: "1d",
+  scheduleToStartTimeout: "1m",
+  heartbeatTimeout: "10s",
+  // The rows of a batch that dies are admitted again when their leases lapse.
+  retry: { maximumAttempts: 1 },
+});
+
+/** The first attempts of up to a thousand deliveries. One that has to retry gets a workflow of its own. */
+export function batch(id: string): Promise<Counts> {
+  return sendBatch(id);
+}

@@ -1,0 +1,43 @@
+import { CancellationScope, continueAsNew, isCancellation, proxyActivities, workflowInfo } from "@temporalio/workflow";
+import type { DeliveryActivities } from "../activities/delivery.ts";
+import type { Next } from "../domain/delivery.ts";
+import type { DeliveryId } from "../domain/ids.ts";
+import { listenForWake, UNTIL_IT_WORKS } from "./wake.ts";
+
+export interface DeliveryInput {
+  id: DeliveryId;
+  /** How long an attempt may take before its worker counts as dead. */
+  attemptTimeoutMs: number;
+  /** Set when an earlier attempt was made elsewhere, and the next is not due yet. */
+  sleepMs?: number;
+}
+
+/** One event to one endpoint: attempt, sleep out the jittered gap, attempt again, until the row says that it has ended. */
+export async function delivery({ id, attemptTimeoutMs, sleepMs }: DeliveryInput): Promise<Next> {
+  const options = {
+    startToCloseTimeout: attemptTimeoutMs,
+    retry: UNTIL_IT_WORKS,
+    cancellationType: "TRY_CANCEL",
+  } as const;
+  const { attemptDelivery } = proxyActivities<DeliveryActivities>({ ...options, summary: "Sign, POST and record" });
+  const { cancelDelivery } = proxyActivities<DeliveryActivities>({ ...options, summary: "Record the cancellation" });
+  const alarm = listenForWake();
+
+  try {
+    if (sleepMs) await alarm.wait("An earlier attempt failed", sleepMs);
+    while (!workflowInfo().continueAsNewSuggested) {
+      alarm.rang = false;
+      const jitter = Math.random();
+      const next = await attemptDelivery(id, jitter);
+
+      if (next.do === "sleep") await alarm.wait(next.why, next.ms);
+      else if (next.do === "park") await alarm.wait("Due, and waiting for a turn within the endpoint's limits");
+      // A signal during the attempt may be a replay that has opened the row again.
+      else if (!alarm.rang) return next;
+    }
+  } catch (error) {
+    if (isCancellation(error)) await CancellationScope.nonCancellable(() => cancelDelivery(id));
+    throw error;
+  }
+  return continueAsNew<typeof delivery>({ id, attemptTimeoutMs });
+}

@@ -1,0 +1,3 @@
+export { batch } from "./batch.ts";
+export { delivery } from "./delivery.ts";
+export { endpoint } from "./endpoint.ts";
