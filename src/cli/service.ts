@@ -56,8 +56,9 @@ export async function startService(options: ServiceOptions): Promise<Service> {
   const waker = createWaker(db, log);
   const shared = { db, cipher: createCipher(encryptionKeys), sender, waker, settings, clock: Date.now, log };
 
-  const worker =
-    role === "api" ? undefined : await (await import("../dispatch/worker.ts")).startWorker({ ...shared, temporal });
+  const dispatch = role === "api" ? undefined : await import("../dispatch/worker.ts");
+  dispatch?.installTemporalRuntime(log);
+  const worker = dispatch?.startWorker({ ...shared, temporal });
   const listening = { ...shared, guard, host, port, grpcPort, workerProblem: worker?.problem };
   const server =
     role === "worker"
