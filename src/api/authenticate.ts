@@ -1,0 +1,55 @@
+import { hash } from "node:crypto";
+import type { Session } from "../db/connect.ts";
+import { findToken, type TokenRow } from "../db/queries/tokens.ts";
+import type { Clock } from "../domain/runtime.ts";
+import { ApiError } from "./errors.ts";
+import type { Principal } from "./principal.ts";
+
+/** Takes an `Authorization` header, and rejects with an `ApiError` unless it holds the API key or a valid token. */
+export type Authenticate = (authorization: string | undefined) => Promise<Principal>;
+
+export const TOKEN_PREFIX = "hwt_";
+
+/** Keys and tokens are compared by their hashes, so the time that it takes gives nothing away. */
+export function hashToken(token: string): string {
+  return hash("sha256", token);
+}
+
+function keyPrincipal(digest: string): Principal {
+  return {
+    kind: "api_key",
+    id: `key_${digest.slice(0, 8)}`,
+    tenant: null,
+    scope: null,
+    expiresAt: null,
+    returnUrl: null,
+  };
+}
+
+export function createAuthenticator(db: Session, apiKeys: string[], clock: Clock): Authenticate {
+  const keys = new Map(apiKeys.map(hashToken).map((digest) => [digest, keyPrincipal(digest)]));
+  // Requests that arrive together share a lookup. Nothing is kept after it, so revoking needs no wait.
+  const lookups = new Map<string, Promise<TokenRow | undefined>>();
+
+  function lookUp(digest: string): Promise<TokenRow | undefined> {
+    const lookup = lookups.get(digest) ?? findToken(db, digest).finally(() => lookups.delete(digest));
+    lookups.set(digest, lookup);
+    return lookup;
+  }
+
+  return async (authorization) => {
+    const given = /^bearer +(\S.*)$/i.exec(authorization?.trim() ?? "")?.[1];
+    if (!given) throw new ApiError("unauthorized", "Send the API key or a token as `Authorization: Bearer …`");
+    const digest = hashToken(given);
+    const key = keys.get(digest);
+    if (key) return key;
+
+    const row = given.startsWith(TOKEN_PREFIX) ? await lookUp(digest) : undefined;
+    if (!row) throw new ApiError("unauthorized", "The API key or token is wrong, or has been revoked");
+    const { id, tenant, scope, returnUrl, expiresAt } = row;
+    if (expiresAt && expiresAt.getTime() <= clock()) {
+      throw new ApiError("token_expired", `The token expired at ${expiresAt.toISOString()}`, { return_url: returnUrl });
+    }
+    return { kind: "token", id, tenant, scope, returnUrl, expiresAt: expiresAt?.getTime() ?? null };
+  };
+}

@@ -1,0 +1,34 @@
+import type { Cipher } from "../db/cipher.ts";
+import type { Database } from "../db/connect.ts";
+import type { Waker } from "../db/engine/notify.ts";
+import type { Clock, Log } from "../domain/runtime.ts";
+import type { Settings } from "../domain/settings.ts";
+import type { Guard } from "../outbound/guard.ts";
+import type { Sender } from "../outbound/sender.ts";
+import type { Authenticate } from "./authenticate.ts";
+import type { Principal } from "./principal.ts";
+import type { Publisher } from "./publisher.ts";
+
+/** What the process hands to the API. */
+export interface Services {
+  db: Database;
+  cipher: Cipher;
+  guard: Guard;
+  sender: Sender;
+  waker: Waker;
+  settings: Settings;
+  clock: Clock;
+  log: Log;
+  /** Why this process's worker cannot work. Absent if it has none. */
+  workerProblem?: () => string | undefined;
+}
+
+export interface Context extends Services {
+  authenticate: Authenticate;
+  publisher: Publisher;
+}
+
+/** Logs a change with the key or token that made it. `fields` hold ids and names, never values. */
+export function logChange({ log }: Context, principal: Principal, message: string, fields: object): void {
+  log.info({ by: principal.id, ...fields }, message);
+}

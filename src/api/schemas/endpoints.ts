@@ -1,0 +1,141 @@
+import { z } from "zod";
+import { DISABLED_REASONS } from "../../domain/delivery.ts";
+import { headerProblem } from "../../outbound/headers.ts";
+import { secretProblem } from "../../outbound/secret.ts";
+import { parseEndpointUrl } from "../../outbound/url.ts";
+import { pageQuery } from "../paging.ts";
+import { booleanParam, eventTypeFilter, tenant, text, timeOutput } from "./common.ts";
+
+/** Shown in place of a header's value or a URL's password. Sent back in a change, it keeps the stored one. */
+export const HIDDEN = "********";
+const MAX_HEADERS = 20;
+const DAY_SECONDS = 86_400;
+
+const url = z
+  .string()
+  .transform((value, context) => {
+    const parsed = parseEndpointUrl(value);
+    if (!("problem" in parsed)) return parsed;
+    context.addIssue(parsed.problem);
+    return z.NEVER;
+  })
+  .meta({
+    description: "Up to 2,048 characters. A user name and password in it are sent as Basic authentication.",
+    examples: ["https://example.com/webhooks"],
+  });
+
+const headers = z
+  .record(z.string(), z.string().trim())
+  .superRefine((given, context) => {
+    const entries = Object.entries(given);
+    if (entries.length > MAX_HEADERS) return context.addIssue(`must have at most ${MAX_HEADERS} custom headers`);
+    const seen = new Set<string>();
+    for (const [name, value] of entries) {
+      const message = seen.has(name.toLowerCase()) ? "is given twice" : headerProblem(name, value);
+      if (message) context.addIssue({ code: "custom", path: [name], message });
+      seen.add(name.toLowerCase());
+    }
+  })
+  .meta({ description: "Sent with every request. The values are never shown again.", maxProperties: MAX_HEADERS });
+
+const secret = z
+  .string()
+  .trim()
+  .superRefine((value, context) => {
+    const message = secretProblem(value);
+    if (message) context.addIssue(message);
+  })
+  .describe("A secret to import: `whsec_` and 24 to 64 bytes in base64. Without it, one is made.");
+
+const status = z.enum(["enabled", "disabled"]);
+
+const options = {
+  description: text(1000).nullish(),
+  event_types: z
+    .array(eventTypeFilter)
+    .max(1000)
+    .nullish()
+    .describe("Exact names, or groups like `payout.*`. Null or empty means every type."),
+  headers: headers.nullish(),
+  max_concurrency: z.int().min(1).max(200).optional().describe("The most requests open at once. The default is 20."),
+  rate_limit: z.number().min(0.001).max(1_000_000).nullish().describe("The most requests a second."),
+  retry_client_errors: z.boolean().optional().describe("Retry after any 4xx but 410."),
+};
+
+export const newEndpoint = z.strictObject({ url, tenant: tenant.optional(), ...options, secret: secret.optional() });
+
+export const endpointChange = z.strictObject({ url: url.optional(), ...options, status: status.optional() });
+
+export type EndpointChange = z.output<typeof endpointChange>;
+
+export const endpointsQuery = z.strictObject({
+  tenant: tenant.optional(),
+  status: status.optional(),
+  failing: booleanParam.optional(),
+  ...pageQuery,
+});
+
+export const endpoint = z
+  .object({
+    id: z.string(),
+    tenant: z.string(),
+    url: z.string().describe(`A password in it is shown as \`${HIDDEN}\`.`),
+    description: z.string().nullable(),
+    event_types: z.array(z.string()).nullable(),
+    headers: z.record(z.string(), z.string()).describe(`Each value is shown as \`${HIDDEN}\`.`),
+    max_concurrency: z.int(),
+    rate_limit: z.number().nullable(),
+    retry_client_errors: z.boolean(),
+    status,
+    disabled_reason: z.enum(DISABLED_REASONS).nullable(),
+    disabled_at: timeOutput.nullable(),
+    disabled_by_operator: z.boolean().describe("The API key disabled it, so a tenant token cannot enable it."),
+    failing: z.boolean().describe("It was announced as failing, and has not recovered since."),
+    created_at: timeOutput,
+    updated_at: timeOutput,
+  })
+  .meta({ id: "Endpoint" });
+
+export type Endpoint = z.output<typeof endpoint>;
+
+export const createdEndpoint = endpoint.extend({ secret: z.string() });
+
+export const rotation = z.strictObject({
+  grace_seconds: z
+    .int()
+    .min(0)
+    .max(365 * DAY_SECONDS)
+    .default(DAY_SECONDS)
+    .describe("How long the present secret goes on signing."),
+  secret: secret.optional(),
+});
+
+export const secrets = z
+  .object({
+    secret: z.string(),
+    previous_expire_at: z.array(timeOutput).describe("When each older secret that still signs will stop."),
+  })
+  .meta({ id: "Secret" });
+
+export type Secrets = z.output<typeof secrets>;
+
+const condition = z.object({ value: z.number(), threshold: z.number(), met: z.boolean() });
+
+export const health = z
+  .object({
+    endpoint_id: z.string(),
+    status,
+    failing: z.boolean(),
+    disables: z.boolean().describe("Whether meeting all three conditions disables this endpoint."),
+    window_seconds: z.number(),
+    slice_seconds: z.number(),
+    attempts: z.int(),
+    failures: z.int(),
+    slices: z
+      .array(z.object({ start: timeOutput, attempts: z.int(), failures: z.int(), bad: z.boolean() }))
+      .describe("Always 12, oldest first."),
+    conditions: z.object({ failures: condition, failure_rate: condition, bad_slices: condition }),
+  })
+  .meta({ id: "Health" });
+
+export type Health = z.output<typeof health>;

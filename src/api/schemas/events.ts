@@ -1,0 +1,53 @@
+import { z } from "zod";
+import { pageQuery } from "../paging.ts";
+import { booleanParam, eventId, eventType, rawJson, tenant, timeOutput, timeRange } from "./common.ts";
+
+const data = rawJson.describe("Any JSON value, exactly as it was published.");
+
+export const event = z
+  .object({
+    id: z.string(),
+    tenant: z.string(),
+    type: z.string(),
+    occurred_at: timeOutput,
+    created_at: timeOutput.describe("When it was accepted."),
+    idempotency_key: z.string().nullable(),
+    delivery_count: z.int(),
+    missed_endpoint_ids: z.array(z.string()).describe("Endpoints that matched while disabled, and have not had it."),
+    data,
+  })
+  .meta({ id: "Event" });
+
+export type Event = z.output<typeof event>;
+
+export const eventsQuery = z.strictObject({
+  tenant: tenant.optional(),
+  type: eventType.optional(),
+  ...timeRange,
+  ...pageQuery,
+});
+
+export const feedQuery = z.strictObject({
+  since: timeRange.since,
+  unacknowledged: booleanParam.default(false).describe("Only events that neither succeeded nor were acknowledged."),
+  ...pageQuery,
+});
+
+const envelope = z
+  .object({ id: z.string(), type: z.string(), occurred_at: timeOutput, timestamp: timeOutput, data })
+  .meta({ id: "Envelope", description: "The body of a webhook request." });
+
+export const feedPage = z.object({
+  data: z.array(rawJson.pipe(envelope as z.ZodType) as unknown as typeof rawJson),
+  on_the_way: z.array(z.string()).describe("The ids on this page whose first attempt has not ended yet."),
+  has_more: z.boolean(),
+  next_cursor: z.string().describe("Resumes the feed, now or later."),
+});
+
+export const newAcknowledgements = z.strictObject({ event_ids: z.array(eventId).max(1000) });
+
+export const acknowledgements = z.object({
+  acknowledged: z.int().describe("How many of the events are in this endpoint's feed."),
+  cancelled: z.int().describe("How many pending deliveries this stopped."),
+  unknown_event_ids: z.array(z.string()),
+});

@@ -1,0 +1,44 @@
+// The outbox imports this file, so it loads nothing but zod.
+import { z } from "zod";
+import { callerName, eventType, MIB, rawJsonUpTo, tenant, timeInput, timeOutput } from "./common.ts";
+
+export const MAX_DATA_BYTES = MIB;
+export const DATA_TOO_LARGE = "must be at most 1 MiB (1,048,576 bytes)";
+export const MAX_BATCH_EVENTS = 1000;
+export const MAX_BATCH_BYTES = 16 * MIB;
+export const KEY_CONFLICT = "was already used for an event with another type or other data";
+
+export const newEvent = z
+  .strictObject({
+    type: eventType,
+    data: rawJsonUpTo(MAX_DATA_BYTES, DATA_TOO_LARGE).describe(
+      "Any JSON value, up to 1 MiB and 256 levels deep. It arrives byte for byte.",
+    ),
+    tenant: tenant.optional(),
+    occurred_at: timeInput.nullish().describe("The default is the time of acceptance."),
+    idempotency_key: callerName.nullish().describe("Publishing again with this key gives the same event."),
+  })
+  .meta({ id: "NewEvent" });
+
+export type NewEventInput = z.output<typeof newEvent>;
+
+export const newEvents = z.strictObject({ events: z.array(newEvent).min(1).max(MAX_BATCH_EVENTS) });
+
+export const publishHeaders = z.object({
+  "idempotency-key": callerName.regex(/^[ -~]*$/, "must be ASCII; the field idempotency_key takes any text").optional(),
+});
+
+export const acceptedEvent = z
+  .object({
+    id: z.string(),
+    tenant: z.string(),
+    type: z.string(),
+    occurred_at: timeOutput,
+    delivery_count: z.int().describe("How many enabled endpoints it matched."),
+    repeated: z.boolean().describe("Its idempotency key had been used, so this is the earlier event."),
+  })
+  .meta({ id: "AcceptedEvent" });
+
+export type AcceptedEvent = z.output<typeof acceptedEvent>;
+
+export const acceptedEvents = z.object({ data: z.array(acceptedEvent) });
