@@ -1,0 +1,91 @@
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { draw } from "../support/random.ts";
+import { range } from "../support/traffic.ts";
+import { socketPorts } from "../support/usage.ts";
+import type { Cluster, Copy } from "./cluster.ts";
+
+export interface Fault {
+  kind: Kind;
+  startedAt: number;
+  /** When it was undone. The product may take longer to notice. */
+  endedAt: number;
+  /** The sockets that a frozen copy held. */
+  frozenPorts: number[];
+}
+
+interface Strike {
+  cluster: Cluster;
+  copy: Copy;
+  /** Waits for as long as the fault lasts. */
+  pause(): Promise<void>;
+  frozenPorts: number[];
+}
+
+/** Longer than a lease, so that the copy wakes up holding work that has been given to the other. */
+const LONG_FREEZE_MS = 15_000;
+
+async function freeze({ copy: { service }, frozenPorts }: Strike, pause: () => Promise<void>): Promise<void> {
+  process.kill(service.pid, "SIGSTOP");
+  frozenPorts.push(...socketPorts(service.pid));
+  await pause();
+  process.kill(service.pid, "SIGCONT");
+}
+
+const breakLink =
+  (server: keyof Copy["links"], how: "cut" | "freeze") =>
+  async ({ copy, pause }: Strike): Promise<void> => {
+    copy.links[server][how]();
+    await pause();
+    copy.links[server].restore();
+  };
+
+const STRIKES = {
+  async "wipe Temporal"({ cluster }: Strike): Promise<void> {
+    await cluster.temporal.stop("SIGKILL");
+    rmSync(join(cluster.lab.folder, "temporal"), { recursive: true });
+    cluster.temporal = await cluster.lab.temporal(cluster.temporal.port);
+  },
+  "freeze a copy past its leases": (strike: Strike) => freeze(strike, () => sleep(LONG_FREEZE_MS)),
+  async "kill a copy"({ copy }: Strike): Promise<void> {
+    await copy.service.stop("SIGKILL");
+    copy.service = await copy.start();
+  },
+  async "kill Postgres"({ cluster, pause }: Strike): Promise<void> {
+    // Every backend dies at once, with no checkpoint. SIGKILL would take the postmaster alone, and leave them working.
+    await cluster.postgres.stop("SIGQUIT");
+    await pause();
+    cluster.postgres = await cluster.lab.postgres(cluster.postgres.port);
+  },
+  "freeze a copy": (strike: Strike) => freeze(strike, strike.pause),
+  async "kill Temporal"({ cluster, pause }: Strike): Promise<void> {
+    await cluster.temporal.stop("SIGKILL");
+    await pause();
+    cluster.temporal = await cluster.lab.temporal(cluster.temporal.port);
+  },
+  "cut a link to Postgres": breakLink("Postgres", "cut"),
+  "cut a link to Temporal": breakLink("Temporal", "cut"),
+  "stall a link to Postgres": breakLink("Postgres", "freeze"),
+  "stall a link to Temporal": breakLink("Temporal", "freeze"),
+};
+
+export type Kind = keyof typeof STRIKES;
+
+const [WIPE, LONG_FREEZE, ...USUAL] = Object.keys(STRIKES) as [Kind, Kind, ...Kind[]];
+
+/** The usual kinds in equal numbers and a seeded order, one wipe near the start, and a long freeze in every 25. */
+export function planFaults(seed: number, count: number): Kind[] {
+  if (count === 0) return [];
+  const plan = range(count - 1)
+    .sort((a, b) => draw(seed, "order", a) - draw(seed, "order", b))
+    .map((index) => (index % 25 === 20 ? LONG_FREEZE : (USUAL[index % USUAL.length] as Kind)));
+  return plan.toSpliced(Math.floor(count / 8), 0, WIPE);
+}
+
+export async function inflict(cluster: Cluster, kind: Kind, victim: 0 | 1, lengthMs: number): Promise<Fault> {
+  const startedAt = Date.now();
+  const frozenPorts: number[] = [];
+  await STRIKES[kind]({ cluster, copy: cluster.copies[victim], pause: () => sleep(lengthMs), frozenPorts });
+  return { kind, startedAt, endedAt: Date.now(), frozenPorts };
+}
