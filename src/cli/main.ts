@@ -15,8 +15,10 @@ program.commandsGroup("Running Hookwright:");
 program
   .command("dev")
   .description("run everything on this machine, with its own Postgres and Temporal")
-  .action(async () => {
-    await (await import("./commands/dev.ts")).dev();
+  .option("--demo", "use a throwaway data folder, short timers and sample traffic")
+  .action(async ({ demo }) => {
+    if (demo) await (await import("./demo/index.ts")).demo();
+    else await (await import("./commands/dev.ts")).dev();
     process.exit();
   });
 

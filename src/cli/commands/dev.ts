@@ -62,7 +62,8 @@ function readDevConfig(): Config {
   return config;
 }
 
-export async function dev(): Promise<void> {
+/** `greet` runs once everything is up, and returns what to print. */
+export async function dev(greet: (file: DevFile) => string | Promise<string> = welcome): Promise<void> {
   const wanted = readDevConfig();
   const last = readDevFile();
   if (last && (await acceptsConnections(last.database_url))) {
@@ -110,7 +111,7 @@ export async function dev(): Promise<void> {
       database_url: postgres.url,
     };
     writeDevFile(file);
-    console.log(welcome(file));
+    console.log(await greet(file));
     await stop;
     await service.stop();
   } finally {
