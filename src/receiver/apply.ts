@@ -1,0 +1,105 @@
+import type { PoolClient } from "pg";
+import type { Log } from "../domain/runtime.ts";
+import { type Database, transaction, withDeadline } from "./database.ts";
+import { parseEvent, type ReceivedEvent, storable } from "./event.ts";
+import { ANY_TYPE, type Handler, type HandlerTable, handlerFor, keyOf, resourceOf, versionOf } from "./handlers.ts";
+import { messageOf } from "./log.ts";
+
+export interface Work {
+  db: Database;
+  handlers: HandlerTable;
+  retryDelaysMs: readonly number[];
+  handlerTimeoutMs: number;
+  log: Log;
+}
+
+export interface Claim {
+  id: string;
+  type: string;
+  resource: string | null;
+  tries: number;
+}
+
+/** Covers the moment between a claim and its row lock. From then on the lock keeps other workers away. */
+const MIN_CLAIM_MS = 2000;
+const MAX_ERROR_LENGTH = 2000;
+
+/**
+ * Takes the event that has been due longest, apart from those about `busy` resources. The try is counted and the next
+ * one scheduled before the handler runs, so an event that crashes the process backs off like one that throws.
+ * A claim does not wait for the disk: if Postgres loses it, only the count of tries is short.
+ */
+export async function claimNext({ db, handlers, retryDelaysMs }: Work, busy: string[]): Promise<Claim | undefined> {
+  const { rows } = await db.pool.query<Claim>(
+    `update ${db.schema}.events
+     set tries = tries + 1, due_at = now() + greatest(($4::float8[])[tries + 1], $5) * interval '1 ms'
+     where id = (
+       select id from ${db.schema}.events
+       where status = 'pending' and due_at <= now() and ($1 or type = any($2))
+         and (resource is null or resource <> all($3))
+       order by due_at, id limit 1 for update skip locked)
+     returning id, type, resource, tries, set_config('synchronous_commit', 'off', true)`,
+    [handlers.has(ANY_TYPE), [...handlers.keys()], busy, retryDelaysMs, MIN_CLAIM_MS],
+  );
+  return rows[0];
+}
+
+/** Each check also takes a row lock, so a rival event waits here for this transaction's outcome. */
+async function reasonToSkip(
+  tx: PoolClient,
+  { schema }: Database,
+  handler: Handler,
+  event: ReceivedEvent,
+): Promise<"duplicate" | "stale" | undefined> {
+  const key = keyOf(handler, event);
+  if (key) {
+    const { rowCount } = await tx.query(`insert into ${schema}.keys values ($1) on conflict do nothing`, [key]);
+    if (rowCount === 0) return "duplicate";
+  }
+  const resource = resourceOf(handler, event);
+  if (!resource) return undefined;
+  const { rowCount } = await tx.query(
+    `insert into ${schema}.resources as applied values ($1, $2)
+     on conflict (resource) do update set version = excluded.version where applied.version <= excluded.version`,
+    [resource, versionOf(handler, event)],
+  );
+  return rowCount === 0 ? "stale" : undefined;
+}
+
+async function runHandler(tx: PoolClient, work: Work, { id, type, tries }: Claim): Promise<void> {
+  const { db, handlers, retryDelaysMs, handlerTimeoutMs } = work;
+  // Only locked here, and written last: a duplicate's insert waits for a written row, but not for a locked one.
+  const { rows } = await tx.query(
+    `select body from ${db.schema}.events where id = $1 and tries = $2 and status = 'pending' for update`,
+    [id, tries],
+  );
+  if (!rows[0]) return;
+  if (tries > retryDelaysMs.length + 1) throw new Error("The process or its connection ended during the last try");
+  const handler = handlerFor(handlers, type) as Handler;
+  const event = parseEvent(id, rows[0].body);
+  const skipped = await reasonToSkip(tx, db, handler, event);
+  if (!skipped) await withDeadline(Promise.resolve(handler.handle(event, tx)), handlerTimeoutMs, "The handler");
+  await tx.query(`update ${db.schema}.events set status = $2, body = null, error = null where id = $1`, [
+    id,
+    skipped ?? "done",
+  ]);
+}
+
+/** Commits the handler's work and the event's completion together, or neither. */
+export async function apply(work: Work, claim: Claim): Promise<void> {
+  const { db, retryDelaysMs, log } = work;
+  try {
+    await transaction(db.pool, (tx) => runHandler(tx, work, claim));
+  } catch (thrown) {
+    const { id, type, tries } = claim;
+    const error = storable(messageOf(thrown)).slice(0, MAX_ERROR_LENGTH);
+    const delay = retryDelaysMs[tries - 1];
+    if (delay === undefined) log.error({ id, type, tries, error }, "A handler failed; the event is set aside");
+    else log.warn({ id, type, tries, error }, "A handler failed; the event will be tried again");
+    await db.pool.query(
+      `update ${db.schema}.events set status = $3, error = $4, due_at = now() + $5 * interval '1 ms'
+       where id = $1 and tries = $2 and status = 'pending'`,
+      [id, tries, delay === undefined ? "failed" : "pending", error, (delay ?? 0) * (0.9 + Math.random() * 0.2)],
+    );
+  }
+}

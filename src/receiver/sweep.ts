@@ -1,0 +1,121 @@
+import { rawElements, rawMembers } from "../domain/raw-json.ts";
+import type { Log } from "../domain/runtime.ts";
+import { ApiError, callApi } from "./api-client.ts";
+import type { Database } from "./database.ts";
+import { parseEvent, type ReceivedEvent, zonedTime } from "./event.ts";
+import type { Store } from "./store.ts";
+
+export interface SweepOptions {
+  /** Where Hookwright is, such as `https://hooks.example.com`. */
+  url: string;
+  /** A token of the endpoint's tenant. The scope `reconcile` is enough. */
+  token: string;
+  endpointId: string;
+  /** Reaches back to events accepted since this time. The default is the receiver's first start. */
+  since?: Date | string;
+}
+
+export interface SweepResult {
+  /** Events taken in that no request had brought. */
+  missed: number;
+  /** Events taken in ahead of their first attempt. */
+  early: number;
+}
+
+export interface SweepParts {
+  db: Database;
+  store: Store;
+  firstStart: Date;
+  log: Log;
+}
+
+interface Page {
+  events: ReceivedEvent[];
+  onTheWay: Set<string>;
+  hasMore: boolean;
+  cursor: string;
+}
+
+/** A page of the largest events still fits what the store lets wait. */
+const PAGE_SIZE = 50;
+
+function parsePage(text: string): Page {
+  const page = JSON.parse(text);
+  const envelopes = rawElements(rawMembers(text).get("data") as string);
+  return {
+    events: envelopes.map((envelope, index) => parseEvent(page.data[index].id, Buffer.from(envelope))),
+    onTheWay: new Set(page.on_the_way),
+    hasMore: page.has_more,
+    cursor: page.next_cursor,
+  };
+}
+
+export function checkSweepOptions(options: SweepOptions): void {
+  for (const name of ["url", "token", "endpointId"] as const) {
+    if (typeof options[name] !== "string" || !options[name].trim()) throw new TypeError(`reconcile needs \`${name}\``);
+  }
+  if (!/^https?:\/\//i.test(options.url.trim())) throw new TypeError("`url` must start with http:// or https://");
+  const { since } = options;
+  if (since !== undefined && !zonedTime(since instanceof Date ? since.toJSON() : since)) {
+    throw new TypeError("`since` must be a Date, or a time with a zone such as 2027-01-02T10:00:00Z");
+  }
+}
+
+/** Every step can be repeated, so a sweep may be cut short, or run in several processes at once. */
+export async function sweep(parts: SweepParts, options: SweepOptions, signal?: AbortSignal): Promise<SweepResult> {
+  checkSweepOptions(options);
+  const { db, store, log } = parts;
+  const api = { url: options.url, token: options.token, signal };
+  const endpointId = options.endpointId.trim();
+  const endpoint = `/webhooks/${encodeURIComponent(endpointId)}`;
+  const since = new Date(options.since ?? parts.firstStart).toISOString();
+  const result = { missed: 0, early: 0 };
+
+  async function takePage(cursor: string | undefined, unacknowledged?: true): Promise<Page> {
+    const query = { since, cursor, unacknowledged, limit: PAGE_SIZE };
+    const page = parsePage(await callApi(api, `${endpoint}/events`, { query }));
+    const toAcknowledge: string[] = [];
+    await Promise.all(
+      page.events.map(async (event) => {
+        const early = page.onTheWay.has(event.id);
+        const isNew = await store(event, !early);
+        if (isNew) result[early ? "early" : "missed"]++;
+        // Acknowledging an early one would cancel a healthy delivery.
+        if (!early && (isNew || unacknowledged)) toAcknowledge.push(event.id);
+      }),
+    );
+    if (toAcknowledge.length > 0) {
+      const body = JSON.stringify({ event_ids: toAcknowledge });
+      await callApi(api, `${endpoint}/acknowledgements`, { method: "POST", body });
+    }
+    return page;
+  }
+
+  async function resume(): Promise<Page> {
+    const { rows } = await db.pool.query(
+      `select cursor from ${db.schema}.cursors where endpoint_id = $1 and since = $2`,
+      [endpointId, since],
+    );
+    try {
+      return await takePage(rows[0]?.cursor);
+    } catch (error) {
+      if (!(rows[0] && error instanceof ApiError && error.status === 410)) throw error;
+      log.error({ endpointId }, "The last sweep is older than the sender's retention; events may be gone for good");
+      return takePage(undefined);
+    }
+  }
+
+  for (let page = await resume(); ; page = await takePage(page.cursor)) {
+    await db.pool.query(
+      `insert into ${db.schema}.cursors values ($1, $2, $3)
+       on conflict (endpoint_id, since) do update set cursor = excluded.cursor`,
+      [endpointId, since, page.cursor],
+    );
+    if (!page.hasMore) break;
+  }
+  let stragglers = await takePage(undefined, true);
+  while (stragglers.hasMore) stragglers = await takePage(stragglers.cursor, true);
+
+  if (result.missed > 0) log.warn({ endpointId, ...result }, "The sweep found events that no request had brought");
+  return result;
+}
