@@ -1,0 +1,95 @@
+import type { Delivery } from "../../api/schemas/deliveries.ts";
+import { formatDuration } from "../../domain/duration.ts";
+import type { Client } from "./client.ts";
+import { printRows, remark, shortTime, withReason } from "./terminal.ts";
+
+export interface DeliveryFilters {
+  endpoint?: string;
+  tenant?: string;
+  type?: string;
+  status?: string;
+  event?: string;
+  since?: string;
+  until?: string;
+}
+
+const MAX_BODY_SHOWN = 80;
+
+export function deliveryPath(id: string): string {
+  return `/deliveries/${encodeURIComponent(id)}`;
+}
+
+export function deliveryQuery(filters: DeliveryFilters): Record<string, string | undefined> {
+  const { endpoint, event, tenant, type, status, since, until } = filters;
+  return { endpoint_id: endpoint, event_id: event, tenant, type, status, since, until };
+}
+
+export function resultOf(attempt: Delivery["attempts"][number] | undefined): string {
+  return String(attempt?.status_code ?? attempt?.error ?? "-");
+}
+
+export function nextAttemptIn({ status, next_attempt_at }: Delivery): string | undefined {
+  if (status !== "pending" || !next_attempt_at) return undefined;
+  const seconds = Math.round((Date.parse(next_attempt_at) - Date.now()) / 1000);
+  return seconds > 0 ? `in ${formatDuration(seconds * 1000)}` : "now";
+}
+
+export function acceptedTime(delivery: Delivery): number {
+  return Date.parse(delivery.created_at);
+}
+
+export function printDelivery(delivery: Delivery): void {
+  const next = nextAttemptIn(delivery);
+  printRows([
+    ["Delivery", delivery.id],
+    ["Status", withReason(delivery.status, delivery.reason)],
+    ["Event", `${delivery.event_id}  ${delivery.event_type}`],
+    ["Endpoint", `${delivery.endpoint_id}  ${delivery.endpoint_url ?? "(deleted)"}`],
+    ...(next ? [["Next attempt", next]] : []),
+  ]);
+  if (delivery.attempts.length === 0) return;
+  console.log();
+  printRows(
+    delivery.attempts.map((attempt) => {
+      const body = (attempt.response_body ?? "").replace(/\s+/g, " ").trim();
+      const shown = body.length > MAX_BODY_SHOWN ? `${body.slice(0, MAX_BODY_SHOWN)}…` : body;
+      return [
+        `${attempt.number}`,
+        shortTime(attempt.started_at),
+        `${attempt.duration_ms} ms`,
+        resultOf(attempt),
+        shown,
+      ];
+    }),
+    ["ATTEMPT", "STARTED", "TOOK", "RESULT", "RESPONSE"],
+  );
+}
+
+export async function showDelivery(client: Client, id: string): Promise<void> {
+  const delivery = await client.call<Delivery>(deliveryPath(id));
+  client.show(delivery, () => printDelivery(delivery));
+}
+
+export async function listDeliveries(client: Client, options: DeliveryFilters & { limit: number }): Promise<void> {
+  const page = await client.list<Delivery>("/deliveries", deliveryQuery(options), options.limit);
+  client.show(page, () => {
+    if (page.data.length === 0) return remark("No deliveries match.");
+    printRows(
+      page.data.map((delivery) => [
+        delivery.id,
+        formatDuration(Math.floor((Date.now() - acceptedTime(delivery)) / 1000) * 1000),
+        delivery.event_type,
+        withReason(delivery.status, delivery.reason),
+        `${delivery.attempts.length}`,
+        resultOf(delivery.attempts.at(-1)),
+      ]),
+      ["DELIVERY", "AGE", "TYPE", "STATUS", "ATTEMPTS", "LAST"],
+    );
+    if (page.next_cursor) remark("There are more: raise --limit.");
+  });
+}
+
+export async function retry(client: Client, id: string): Promise<void> {
+  const delivery = await client.call<Delivery>(`${deliveryPath(id)}/retry`, { method: "POST" });
+  client.show(delivery, () => printRows([[`Retrying. For the result: hookwright deliveries ${id}`]]));
+}

@@ -1,0 +1,86 @@
+import type { Delivery } from "../../api/schemas/deliveries.ts";
+import type { Endpoint } from "../../api/schemas/endpoints.ts";
+import type { Client } from "./client.ts";
+import { printDelivery } from "./deliveries.ts";
+import { EXIT } from "./failure.ts";
+import { printRows, remark, withReason } from "./terminal.ts";
+
+export interface EndpointOptions {
+  tenant?: string;
+  types?: string[];
+  description?: string;
+}
+
+export function endpointPath(id: string): string {
+  return `/webhooks/${encodeURIComponent(id)}`;
+}
+
+const statusOf = (endpoint: Endpoint): string => withReason(endpoint.status, endpoint.disabled_reason);
+const typesOf = (endpoint: Endpoint): string => endpoint.event_types?.join(",") || "all";
+
+function printEndpoint(endpoint: Endpoint & { secret?: string }): void {
+  const rows = [
+    ["Endpoint", endpoint.id],
+    ["URL", endpoint.url],
+    ["Status", statusOf(endpoint)],
+    ["Tenant", endpoint.tenant],
+    ["Types", typesOf(endpoint)],
+    ["Description", endpoint.description],
+    ["Secret", endpoint.secret],
+  ];
+  printRows(rows.filter((row): row is string[] => Boolean(row[1])));
+}
+
+export async function listEndpoints(
+  client: Client,
+  { tenant, limit }: { tenant?: string; limit: number },
+): Promise<void> {
+  const page = await client.list<Endpoint>("/webhooks", { tenant }, limit);
+  client.show(page, () => {
+    if (page.data.length === 0) return remark("No endpoints. Add one with `hookwright endpoints add <url>`.");
+    printRows(
+      page.data.map((endpoint) => [endpoint.id, endpoint.tenant, statusOf(endpoint), typesOf(endpoint), endpoint.url]),
+      ["ENDPOINT", "TENANT", "STATUS", "TYPES", "URL"],
+    );
+    if (page.next_cursor) remark("There are more: raise --limit.");
+  });
+}
+
+export function register(
+  client: Client,
+  url: string,
+  options: EndpointOptions,
+): Promise<Endpoint & { secret: string }> {
+  const { tenant, types, description } = options;
+  const body = JSON.stringify({ url, tenant, description, event_types: types });
+  return client.call("/webhooks", { method: "POST", body });
+}
+
+export async function addEndpoint(client: Client, url: string, options: EndpointOptions): Promise<void> {
+  const endpoint = await register(client, url, options);
+  client.show(endpoint, () => printEndpoint(endpoint));
+}
+
+export async function showEndpoint(client: Client, id: string): Promise<void> {
+  const endpoint = await client.call<Endpoint>(endpointPath(id));
+  client.show(endpoint, () => printEndpoint(endpoint));
+}
+
+export async function setStatus(client: Client, id: string, status: Endpoint["status"]): Promise<void> {
+  const endpoint = await client.call<Endpoint>(endpointPath(id), { method: "PATCH", body: JSON.stringify({ status }) });
+  client.show(endpoint, () => {
+    printEndpoint(endpoint);
+    if (status === "enabled") remark(`To send what it missed: hookwright replay ${id}`);
+  });
+}
+
+export async function removeEndpoint(client: Client, id: string): Promise<void> {
+  await client.call(endpointPath(id), { method: "DELETE" });
+  client.show({ id }, () => printRows([[`Removed ${id}`]]));
+}
+
+export async function testEndpoint(client: Client, id: string): Promise<void> {
+  const delivery = await client.call<Delivery>(`${endpointPath(id)}/test`, { method: "POST" });
+  client.show(delivery, () => printDelivery(delivery));
+  if (delivery.status !== "succeeded") process.exitCode = EXIT.failed;
+}

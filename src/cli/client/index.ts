@@ -1,0 +1,132 @@
+import { type Command, Option } from "commander";
+import type { Client, ClientOptions } from "./client.ts";
+import { EXIT } from "./failure.ts";
+import { lowerCase, names, time, trimmed, wholeNumber } from "./values.ts";
+
+const MAX_LIMIT = 100_000;
+const TIMES = "a span back from now (2h), a date or a time";
+
+/** `run` imports the command's code, so that `--help` and each command load only what they need. */
+function clientAction(
+  command: Command,
+  run: (client: Client, args: string[], options: never) => Promise<unknown>,
+): void {
+  command
+    .addOption(new Option("--url <url>", "the server; by default, the `dev` of this folder").env("HOOKWRIGHT_URL"))
+    .addOption(new Option("--api-key <key>", "the API key or a token").env("HOOKWRIGHT_API_KEY"))
+    .option("--json", "print JSON, for scripts")
+    .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : EXIT.usage))
+    .action(async () => {
+      const [{ createClient, exitCodeOf }, { remark }] = await Promise.all([
+        import("./client.ts"),
+        import("./terminal.ts"),
+      ]);
+      // The reader has gone, as after `| head`.
+      process.stdout.on("error", () => process.exit(EXIT.failed));
+      const options = command.optsWithGlobals<ClientOptions>();
+      try {
+        await run(createClient(options), command.args.map(trimmed), options as never);
+      } catch (error) {
+        remark(`hookwright: ${(error as Error).message}`);
+        process.exitCode = exitCodeOf(error);
+      }
+    });
+}
+
+function addEndpointCommands(program: Command): void {
+  const load = (): Promise<typeof import("./endpoints.ts")> => import("./endpoints.ts");
+  const endpoints = program.command("endpoints").description("list and manage endpoints");
+  clientAction(
+    endpoints
+      .command("list", { isDefault: true })
+      .description("list endpoints (the default)")
+      .option("--tenant <name>", "only this tenant's", trimmed)
+      .option("--limit <count>", "at most this many", wholeNumber(1, MAX_LIMIT), 50),
+    async (client, _, options) => (await load()).listEndpoints(client, options),
+  );
+  clientAction(
+    withEndpointOptions(endpoints.command("add <url>").description("register an endpoint and print its secret")).option(
+      "--description <text>",
+      "a note for people",
+    ),
+    async (client, [url = ""], options) => (await load()).addEndpoint(client, url, options),
+  );
+  const onOne: [string, string, (client: Client, id: string) => Promise<void>][] = [
+    ["show", "show an endpoint", async (client, id) => (await load()).showEndpoint(client, id)],
+    ["test", "send it a test delivery", async (client, id) => (await load()).testEndpoint(client, id)],
+    ["enable", "send it new events again", async (client, id) => (await load()).setStatus(client, id, "enabled")],
+    ["disable", "stop its deliveries", async (client, id) => (await load()).setStatus(client, id, "disabled")],
+    ["remove", "delete it", async (client, id) => (await load()).removeEndpoint(client, id)],
+  ];
+  for (const [name, description, run] of onOne) {
+    clientAction(endpoints.command(`${name} <id>`).description(description), (client, [id = ""]) => run(client, id));
+  }
+}
+
+function withEndpointOptions(command: Command): Command {
+  return command
+    .option("--tenant <name>", "whose events it gets", trimmed)
+    .option("--types <types>", "only these types, such as payout.*,user.created", names);
+}
+
+function withDeliveryFilters(command: Command): Command {
+  return command
+    .option("--endpoint <id>", "only this endpoint's", trimmed)
+    .option("--tenant <name>", "only this tenant's", trimmed)
+    .option("--type <type>", "only events of this type", trimmed);
+}
+
+function withTimeRange(command: Command): Command {
+  return command
+    .option("--since <time>", `events accepted since ${TIMES}`, time)
+    .option("--until <time>", `events accepted before ${TIMES}`, time);
+}
+
+export function addClientCommands(program: Command): void {
+  clientAction(
+    program
+      .command("send")
+      .description("publish one event, or JSON or JSON Lines from a file or a pipe")
+      .argument("[type]", 'the event type; without it, each value is an event: {"type":…,"data":…}')
+      .argument("[data]", "the event's data, as JSON")
+      .option("-f, --file <path>", "read this file instead of a pipe")
+      .option("--tenant <name>", "for events that name none", trimmed)
+      .option("--idempotency-key <key>", "a second run with the same key sends nothing twice", trimmed),
+    async (client, [type, data], options) => (await import("./send.ts")).send(client, type, data, options),
+  );
+  clientAction(
+    withEndpointOptions(program.command("listen").description("receive, verify and print events on this machine"))
+      .option("--fail [count]", "fail each event's first attempts, or all of them", wholeNumber(0, MAX_LIMIT))
+      .option("--fail-status <code>", "the status to fail with", wholeNumber(300, 599), 500)
+      .option("--host <address>", "the address to listen on", trimmed, "127.0.0.1")
+      .option("--port <port>", "the port to listen on; by default a free one", wholeNumber(0, 65_535))
+      .option("--public-url <url>", "the URL to register, such as a tunnel's", trimmed),
+    async (client, _, options) => (await import("./listen.ts")).listen(client, options),
+  );
+  addEndpointCommands(program);
+  clientAction(
+    withTimeRange(withDeliveryFilters(program.command("deliveries [id]")))
+      .description("list deliveries, or show one with its attempts")
+      .option("--status <status>", "pending, succeeded, exhausted or cancelled", lowerCase)
+      .option("--event <id>", "only this event's", trimmed)
+      .option("--limit <count>", "at most this many", wholeNumber(1, MAX_LIMIT), 20),
+    async (client, [id], options) => {
+      const { listDeliveries, showDelivery } = await import("./deliveries.ts");
+      return id ? showDelivery(client, id) : listDeliveries(client, options);
+    },
+  );
+  clientAction(
+    withDeliveryFilters(program.command("tail").description("print attempts as they happen")),
+    async (client, _, options) => (await import("./tail.ts")).tail(client, options),
+  );
+  clientAction(program.command("retry <delivery>").description("try a delivery again now"), async (client, [id = ""]) =>
+    (await import("./deliveries.ts")).retry(client, id),
+  );
+  clientAction(
+    withTimeRange(program.command("replay <endpoint>").description("send an endpoint what it failed or missed"))
+      .option("--include-succeeded", "send what succeeded too")
+      .option("--dry-run", "only count")
+      .option("--no-wait", "start it and return"),
+    async (client, [id = ""], options) => (await import("./replay.ts")).replay(client, id, options),
+  );
+}

@@ -1,0 +1,91 @@
+import { once } from "node:events";
+import { createServer, type IncomingMessage } from "node:http";
+import { type AddressInfo, isIPv6 } from "node:net";
+import { styleText } from "node:util";
+import { LRUCache } from "lru-cache";
+import { headerOf } from "../../receiver/adapters.ts";
+import { MAX_BODY_BYTES, readBody } from "../../receiver/answer.ts";
+import { parseEvent } from "../../receiver/event.ts";
+import { createVerifier, type Verify } from "../../receiver/verify.ts";
+import type { Client } from "./client.ts";
+import { type EndpointOptions, endpointPath, register } from "./endpoints.ts";
+import { clean, jsonLine, remark, shortTime } from "./terminal.ts";
+
+export interface ListenOptions extends EndpointOptions {
+  host: string;
+  port?: number;
+  publicUrl?: string;
+  /** How many of each event's attempts fail; `true` for all of them. */
+  fail?: number | true;
+  failStatus: number;
+}
+
+/** Returns the status to answer a request with, having printed it. */
+function createPrinter(
+  verify: Verify,
+  json: boolean,
+  options: ListenOptions,
+): (request: IncomingMessage) => Promise<number> {
+  const failures = options.fail === true ? Number.POSITIVE_INFINITY : (options.fail ?? 0);
+  const attempts = new LRUCache<string, number>({ max: 100_000 });
+
+  return async (request) => {
+    const header = headerOf(request);
+    const body = await readBody(request, MAX_BODY_BYTES);
+    const forged = body ? verify(header, body) : "The body is too large";
+    if (!body || forged) {
+      remark(`Refused a request: ${forged}`);
+      return body ? 401 : 413;
+    }
+    const { id, type, rawData = "" } = parseEvent(header("webhook-id") as string, body);
+    const attempt = (attempts.get(id) ?? 0) + 1;
+    attempts.set(id, attempt);
+    const fails = attempt <= failures;
+    const status = fails ? options.failStatus : 204;
+    if (json) {
+      console.log(`{"attempt":${attempt},"status":${status},"event":${jsonLine(body.toString())}}`);
+    } else {
+      const time = shortTime(new Date().toISOString()).slice(11);
+      const answer = styleText(fails ? "red" : "green", `answered ${status}`);
+      console.log(`${time}  ${styleText("bold", clean(type))}  ${clean(id)}  verified, attempt ${attempt}, ${answer}`);
+      // A line at a time, so that indented data stays readable.
+      if (attempt === 1) console.log(rawData.split(/\r?\n/).map(jsonLine).join("\n"));
+    }
+    return status;
+  };
+}
+
+export async function listen(client: Client, options: ListenOptions): Promise<void> {
+  // `on` and not `once`: npx passes Ctrl-C on, so it arrives twice. A closed pipe, as after `| head`, ends it too.
+  const ended = new Promise((resolve) => {
+    for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, resolve);
+    process.stdout.removeAllListeners("error").on("error", resolve);
+  });
+  const server = createServer().listen(options.port ?? 0, options.host);
+  try {
+    await once(server, "listening");
+    const { address, port } = server.address() as AddressInfo;
+    const localUrl = `http://${isIPv6(address) ? `[${address}]` : address}:${port}/`;
+    const registered = register(client, options.publicUrl ?? localUrl, {
+      ...options,
+      description: "hookwright listen",
+    });
+    // The first request can overtake the answer that brings its secret.
+    const ready = registered.then(({ secret }) => createPrinter(createVerifier([secret]), client.json, options));
+    server.on("request", async (request, response) => {
+      response.writeHead(await ready.then((print) => print(request)).catch(() => 400)).end();
+    });
+    const [{ id, tenant }] = await Promise.all([registered, ready]);
+    remark(`Listening on ${localUrl} as ${id}, for the tenant ${tenant}. Ctrl-C stops and removes it.`);
+
+    await ended;
+    await client.call(endpointPath(id), { method: "DELETE" }).catch((error) => {
+      if (error.status === 404) return;
+      remark(`The endpoint is still registered. To remove it: hookwright endpoints remove ${id}`);
+      throw error;
+    });
+    remark(`Removed ${id}`);
+  } finally {
+    server.close().closeAllConnections();
+  }
+}

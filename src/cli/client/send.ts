@@ -1,0 +1,154 @@
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { createReadStream } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { AcceptedEvent } from "../../api/schemas/publish.ts";
+import { type Client, exitCodeOf, isUnavailable } from "./client.ts";
+import { CommandError, EXIT } from "./failure.ts";
+import { readValues } from "./input.ts";
+import { type JsonValue, parseValue } from "./json-values.ts";
+import { counted, jsonLine, remark, showProgress } from "./terminal.ts";
+
+export interface SendOptions {
+  file?: string;
+  tenant?: string;
+  idempotencyKey?: string;
+}
+
+interface Outgoing {
+  text: string;
+  line: number;
+}
+
+const MAX_BATCH_EVENTS = 1000;
+/** Half of the API's limit, so that one more event always fits. */
+const FULL_BATCH_BYTES = 8 * 2 ** 20;
+const RESEND_DELAYS_MS = [500, 2000];
+
+/** Spliced as text, which keeps the bytes of `data`. An event's own fields win over `defaults`. */
+function eventText({ text, parsed, line }: JsonValue, type: string | undefined, defaults: object): string {
+  if (type !== undefined) return `${JSON.stringify({ ...defaults, type }).slice(0, -1)},"data":${text}}`;
+  if (typeof parsed !== "object" || parsed === null || !("type" in parsed && "data" in parsed)) {
+    throw new CommandError(
+      `line ${line} is not an event with "type" and "data". To send it as data, name a type: hookwright send <type>`,
+    );
+  }
+  const added = Object.entries(defaults).filter(([name, value]) => value !== undefined && !(name in parsed));
+  return `{${added.map(([name, value]) => `"${name}":${JSON.stringify(value)},`).join("")}${text.slice(1)}`;
+}
+
+/** Every event has an idempotency key, so sending again is safe even if only the answer was lost. */
+async function publish<Answer>(client: Client, path: string, body: string): Promise<Answer> {
+  for (let resends = 0; ; resends++) {
+    try {
+      return await client.call<Answer>(path, { method: "POST", body });
+    } catch (error) {
+      if (!isUnavailable(error) || resends === RESEND_DELAYS_MS.length) throw error;
+      await sleep(RESEND_DELAYS_MS[resends]);
+    }
+  }
+}
+
+async function sendOne(client: Client, event: string): Promise<void> {
+  const published = await publish<AcceptedEvent>(client, "/events", event);
+  client.show(published, () => {
+    if (published.repeated) return console.log(`Already sent as ${published.id}`);
+    console.log(`Sent ${published.id}: ${counted(published.delivery_count, "delivery", "deliveries")}`);
+    if (published.delivery_count === 0) remark("No enabled endpoint matches it. `hookwright listen` makes one.");
+  });
+}
+
+async function sendStream(client: Client, type: string | undefined, options: SendOptions, key: string): Promise<void> {
+  const { file = "-", tenant } = options;
+  const live = file === "-";
+  const sent = { events: 0, repeated: 0, deliveries: 0, line: 0 };
+  let batch: Outgoing[] = [];
+  let bytes = 0;
+  let unanswered = false;
+
+  async function flush(): Promise<void> {
+    if (batch.length === 0) return;
+    const body = `{"events":[${batch.map((event) => event.text).join(",")}]}`;
+    unanswered = true;
+    const { data } = await publish<{ data: AcceptedEvent[] }>(client, "/events/batch", body).catch((error) => {
+      unanswered = isUnavailable(error);
+      throw error;
+    });
+    unanswered = false;
+    sent.events += data.length;
+    for (const event of data) {
+      if (event.repeated) sent.repeated++;
+      else sent.deliveries += event.delivery_count;
+    }
+    sent.line = batch.at(-1)?.line ?? 0;
+    const lines = client.json && data.map((event, n) => jsonLine(JSON.stringify({ ...event, line: batch[n]?.line })));
+    batch = [];
+    bytes = 0;
+    if (!lines) showProgress(`Sent ${counted(sent.events, "event")}`);
+    else if (!process.stdout.write(`${lines.join("\n")}\n`)) await once(process.stdout, "drain");
+  }
+
+  function howFar(): string {
+    if (sent.events === 0 && !unanswered) return "Nothing was sent.";
+    const certain = sent.events > 0 ? `Sent ${counted(sent.events, "event")}, through line ${sent.line}. ` : "";
+    const unsure = unanswered ? `${counted(batch.length, "event")} from line ${batch[0]?.line} had no answer. ` : "";
+    return `${certain}${unsure}Run it again with --idempotency-key ${key} and none is sent twice.`;
+  }
+
+  for (const [signal, code] of [
+    ["SIGINT", 130],
+    ["SIGTERM", 143],
+  ] as const) {
+    process.on(signal, () => {
+      showProgress("");
+      remark(`Stopped. ${howFar()}`);
+      process.exit(code);
+    });
+  }
+
+  try {
+    const stream = live ? process.stdin : createReadStream(file);
+    for await (const value of readValues(stream, { live, unwrapArrays: type === undefined })) {
+      if (value !== "lull") {
+        // Counted in events and not lines, so that blank lines and layout do not change the keys.
+        const text = eventText(value, type, { tenant, idempotency_key: `${key}:${sent.events + batch.length + 1}` });
+        batch.push({ text, line: value.line });
+        bytes += Buffer.byteLength(text);
+      }
+      if (value === "lull" || batch.length === MAX_BATCH_EVENTS || bytes > FULL_BATCH_BYTES) await flush();
+    }
+    await flush();
+  } catch (error) {
+    const cause = (error as Error).message.replace(/events[.[](\d+)\]?(\.)?/g, (_, index, dot) => {
+      return `line ${batch[index]?.line}${dot ? ": " : ""}`;
+    });
+    throw new CommandError(`${cause.replace(/\.$/, "")}. ${howFar()}`, exitCodeOf(error));
+  } finally {
+    showProgress("");
+  }
+  if (client.json) return;
+  const deliveries = counted(sent.deliveries, "delivery", "deliveries");
+  const repeated = sent.repeated > 0 ? `. Already sent: ${counted(sent.repeated, "event")}` : "";
+  console.log(`Sent ${counted(sent.events - sent.repeated, "event")}: ${deliveries}${repeated}`);
+}
+
+export async function send(
+  client: Client,
+  type: string | undefined,
+  data: string | undefined,
+  options: SendOptions,
+): Promise<void> {
+  const key = options.idempotencyKey ?? `send-${randomBytes(9).toString("hex")}`;
+  const usage = (message: string): CommandError => new CommandError(message, EXIT.usage);
+  if (data !== undefined && data !== "-") {
+    if (options.file) throw usage("Give the data or --file, not both");
+    const value = parseValue(data.trim(), 1, "The data");
+    return sendOne(client, eventText(value, type, { tenant: options.tenant, idempotency_key: key }));
+  }
+  // Taken as a type, a file's name would leave the command waiting for a pipe.
+  if (type && /\.(json|jsonl|ndjson)$/i.test(type) && !options.file) throw usage(`To send a file: --file ${type}`);
+  if (!options.file && process.stdin.isTTY) {
+    throw usage(`Give the data, a --file or a pipe. For example: hookwright send payout.paid '{"amount":4200}'`);
+  }
+  return sendStream(client, type === "-" ? undefined : type, options, key);
+}

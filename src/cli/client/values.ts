@@ -1,0 +1,32 @@
+import { InvalidArgumentError } from "commander";
+import { parseDuration } from "../../domain/duration.ts";
+import { zonedTime } from "../../receiver/event.ts";
+
+export const trimmed = (text: string): string => text.trim();
+
+export const lowerCase = (text: string): string => text.trim().toLowerCase();
+
+/** Takes commas, and the option given several times. */
+export function names(text: string, before: string[] = []): string[] {
+  return [...before, ...text.split(/[\s,]+/).filter(Boolean)];
+}
+
+export function wholeNumber(min: number, max: number): (text: string) => number {
+  return (text) => {
+    const value = /^\s*\d+\s*$/.test(text) ? Number(text) : Number.NaN;
+    if (value >= min && value <= max) return value;
+    throw new InvalidArgumentError(`Expected a whole number from ${min} to ${max}.`);
+  };
+}
+
+/** A time of day without a zone is refused: the user's clock and the server's logs would disagree on it. */
+export function time(text: string): string {
+  const ago = parseDuration(text.replace(/\bago\s*$/i, ""));
+  const spelled = text.trim().replace(/^\d{4}-\d\d-\d\d$/, "$&T00:00Z");
+  // `Date` rolls 30 February over into March.
+  const day = spelled.slice(0, 10);
+  const exact = new Date(day).toJSON()?.startsWith(day) ? zonedTime(spelled) : undefined;
+  const iso = (ago === undefined ? exact : new Date(Date.now() - ago))?.toJSON();
+  if (iso) return iso;
+  throw new InvalidArgumentError("Expected a span such as 90m or 2d, a UTC date, or a time such as 2027-01-02T10:00Z.");
+}
