@@ -4,6 +4,7 @@ import { createBatchActivities, type OpenBatch } from "./batch.ts";
 import type { Courier } from "./courier.ts";
 import { createDeliveryActivities } from "./delivery.ts";
 import { createEndpointActivities } from "./endpoint.ts";
+import { createReplayActivities } from "./replay.ts";
 
 /** What the activities need of the dispatcher in their process. */
 export interface Links {
@@ -19,6 +20,7 @@ export function createActivities(courier: Courier, links: Links): Record<string,
   const activities: Record<string, Activity> = {
     ...createDeliveryActivities(courier, links.onAttemptBegun),
     ...createEndpointActivities(courier, links.signalDelivery),
+    ...createReplayActivities(courier),
     ...createBatchActivities(links.openBatches, links.onBatchOpen),
   };
   // What an activity throws is kept in the workflow's history.

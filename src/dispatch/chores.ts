@@ -3,6 +3,8 @@ import { advanceFeed, hasUnnumbered } from "../db/engine/feed-mark.ts";
 import { oldestDueAt, vacuumBusyTables } from "../db/engine/upkeep.ts";
 import { foldOutcomes, takeDueWatches } from "../db/engine/window.ts";
 import { MINUTE, SECOND } from "../domain/duration.ts";
+import { startReplays } from "./replays.ts";
+import { retentionChores } from "./retention.ts";
 import { asCode, type Starter } from "./starter.ts";
 
 export interface ChoreContext extends WorkerContext {
@@ -75,5 +77,5 @@ function watchBacklog(): Chore {
 }
 
 export function listChores(): Chore[] {
-  return [foldResults, wakeEndpoints, numberFeed, vacuum, watchBacklog()];
+  return [foldResults, wakeEndpoints, numberFeed, vacuum, watchBacklog(), startReplays, ...retentionChores()];
 }

@@ -1,3 +1,4 @@
 export { batch } from "./batch.ts";
 export { delivery } from "./delivery.ts";
 export { endpoint } from "./endpoint.ts";
+export { replay } from "./replay.ts";

@@ -72,6 +72,11 @@ async function addReplay(count) {
   return { endpointId, ids };
 }
 
+function retention() {
+  const expire = createRetention();
+  return (now) => expire(db, 30 * DAY, now);
+}
+
 async function batches(step) {
   let count = 0;
   while (await step()) count++;
@@ -83,7 +88,7 @@ test("retention keeps an event that awaits a retry, and removes the rest in smal
   const [waiting, ...finished] = await addEvents(600, OLD);
   const recent = await addEvents(1, NOW - 29 * DAY);
   await cancelDeliveries(db, endpointId, [...finished, ...recent], "acknowledged", NOW);
-  const expire = createRetention(db, 30 * DAY);
+  const expire = retention();
 
   expect(await batches(() => expire(NOW))).toBe(3);
   expect(await column("id", "events")).toEqual([waiting, ...recent]);
@@ -104,7 +109,7 @@ test("retention keeps an event that is retried while it waits at the gate", asyn
   let expiring: Promise<boolean> | undefined;
   await db.transaction(async (tx) => {
     await retryDelivery(tx, { eventId, endpointId }, NOW);
-    expiring = createRetention(db, 30 * DAY)(NOW);
+    expiring = retention()(NOW);
     const waiting = "SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'";
     await until(async () => (await db.query(waiting)).rows.length > 0);
   });
@@ -116,7 +121,7 @@ test("a replay queues only a few pages ahead, and retention keeps what it has ye
   const { endpointId, ids } = await addReplay(2_500);
   expect(await batches(async () => (await stepReplay(db, "rpl_1", NOW)) === "queued")).toBe(2);
   await cancelDeliveries(db, endpointId, ids.slice(0, 2_000), "acknowledged", NOW);
-  const expire = createRetention(db, 30 * DAY);
+  const expire = retention();
   await batches(() => expire(NOW));
   expect(await column("event_id", "deliveries")).toEqual(ids.slice(2_000));
 

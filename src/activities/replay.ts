@@ -1,0 +1,21 @@
+import { foldOutcomes } from "../db/engine/window.ts";
+import { cancelReplay, type ReplayStep, stepReplay } from "../db/platform/replay-steps.ts";
+import type { EndpointId } from "../domain/ids.ts";
+import type { WorkerContext } from "./context.ts";
+
+export interface ReplayActivities {
+  stepReplay(id: string, endpointId: EndpointId): Promise<ReplayStep>;
+  cancelReplay(id: string): Promise<void>;
+}
+
+export function createReplayActivities({ db, waker, settings, clock }: WorkerContext): ReplayActivities {
+  return {
+    async stepReplay(id, endpointId) {
+      await foldOutcomes(db, settings.window, clock());
+      const step = await stepReplay(db, id, clock());
+      if (step === "queued") waker.wake([endpointId]);
+      return step;
+    },
+    cancelReplay: (id) => cancelReplay(db, id, clock()),
+  };
+}
