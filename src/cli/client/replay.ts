@@ -1,17 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Replay } from "../../api/schemas/replays.ts";
 import { type Client, isUnavailable } from "./client.ts";
 import { endpointPath } from "./endpoints.ts";
 import { CommandError } from "./failure.ts";
 import { counted, remark, showProgress } from "./terminal.ts";
-
-interface Replay {
-  id: string;
-  status: string;
-  total: number;
-  succeeded: number;
-  failed: number;
-  cancelled: number;
-}
 
 export interface ReplayOptions {
   since?: string;
