@@ -1,28 +1,24 @@
-import type { Queryable } from "../db/connect.ts";
-import { safeError } from "../db/connect.ts";
+import { type Queryable, safeError } from "../db/connect.ts";
 import type { Waker } from "../db/engine/notify.ts";
-import { type Insertion, insertEvents, type NewEvent, type Stored } from "../db/engine/publish.ts";
-import { newEventId } from "../domain/ids.ts";
+import type { Stored } from "../db/engine/publish.ts";
 import type { Clock } from "../domain/runtime.ts";
+import { createCatalog } from "./catalog.ts";
+import { type Draft, type Insertion, type Rejection, stamp } from "./drafts.ts";
 import { ApiError } from "./errors.ts";
 import { isOutage } from "./failure.ts";
 import { MIB } from "./schemas/common.ts";
 
-/** An event that has no id yet. It gets one as it is written, since an id tells when it was accepted. */
-export type Draft = Omit<NewEvent, "id" | "occurredAt"> & { occurredAt: number | undefined };
-
-export type Outcome = { outcome: "stored"; events: Stored[] } | Exclude<Insertion, { outcome: "stored" }>;
+type Outcome = { outcome: "stored"; events: Stored[] } | Rejection;
 
 /** Group commit: the requests that arrive during one commit share the next. */
 export interface Publisher {
   /** Stores all of one request's events or none, and resolves after the commit. */
-  store(drafts: Draft[], catalogVersion: number | null): Promise<Outcome>;
+  store(drafts: Draft[]): Promise<Outcome>;
   close(): void;
 }
 
 interface Request {
   drafts: Draft[];
-  catalogVersion: number | null;
   size: number;
   since: number;
   resolve(outcome: Outcome): void;
@@ -48,9 +44,8 @@ const hasKey = ({ drafts }: Request): boolean => drafts.some((draft) => draft.id
 
 /** Sets the timeout within the statement, which saves a transaction's round trips. */
 function withLockTimeout(db: Queryable): Queryable {
-  return {
-    query: (text, values) => db.query(`${text} FROM set_config('lock_timeout', '${LOCK_TIMEOUT_MS}', true)`, values),
-  };
+  const setting = `(SELECT set_config('lock_timeout', '${LOCK_TIMEOUT_MS}', true)) IS NOT NULL`;
+  return { query: (text, values) => db.query(`SELECT * FROM (${text}) statement WHERE ${setting}`, values) };
 }
 
 /** Only a request with a key can be held up by another transaction, so those without go first, together. */
@@ -67,6 +62,7 @@ export function createPublisher({ db, waker, clock }: { db: Queryable; waker: Wa
   /** Parts of groups that failed. They are tried apart from new requests, and so hold none up. */
   const setAside: Request[][] = [];
   const stuck: Request[] = [];
+  const catalog = createCatalog();
   const impatientDb = withLockTimeout(db);
   let openSize = 0;
   let writers = 0;
@@ -80,16 +76,8 @@ export function createPublisher({ db, waker, clock }: { db: Queryable; waker: Wa
 
   function insert(group: Request[]): Promise<Insertion> {
     const now = clock();
-    const events: NewEvent[] = [];
-    let catalogVersion: number | null = null;
-    for (const request of group) {
-      for (const { tenant, type, data, idempotencyKey, occurredAt = now } of request.drafts) {
-        events.push({ id: newEventId(now), tenant, type, data, idempotencyKey, occurredAt });
-      }
-      if (request.catalogVersion !== null)
-        catalogVersion = Math.min(catalogVersion ?? Infinity, request.catalogVersion);
-    }
-    return insertEvents(group.some(hasKey) ? impatientDb : db, events, { now, catalogVersion, inTransaction: false });
+    const events = group.flatMap(({ drafts }) => drafts.map((draft) => stamp(draft, now)));
+    return catalog.insert(group.some(hasKey) ? impatientDb : db, events, { now, inTransaction: false });
   }
 
   function answer(group: Request[], result: Insertion): void {
@@ -99,14 +87,12 @@ export function createPublisher({ db, waker, clock }: { db: Queryable; waker: Wa
       const next = start + request.drafts.length;
       if (result.outcome === "stored") {
         end(request).resolve({ outcome: "stored", events: result.events.slice(start, next) });
-      } else if (result.outcome === "stale_catalog") {
-        end(request).resolve(result);
       } else if (result.index >= start && result.index < next) {
-        end(request).resolve({ outcome: "conflict", index: result.index - start });
+        end(request).resolve({ ...result, index: result.index - start });
       }
       start = next;
     }
-    if (result.outcome === "conflict") void retry([group]);
+    if (result.outcome !== "stored") void retry([group]);
   }
 
   function fail(group: Request[], error: unknown): void {
@@ -182,11 +168,11 @@ export function createPublisher({ db, waker, clock }: { db: Queryable; waker: Wa
   }, LOCK_RETRY_MS);
 
   return {
-    store(drafts, catalogVersion) {
+    store(drafts) {
       return new Promise((resolve, reject) => {
         if (openSize > OPEN_SIZE) throw new ApiError("unavailable", "Too many events are waiting for Postgres");
         const size = drafts.reduce((sum, draft) => sum + draft.data.length + EVENT_OVERHEAD, 0);
-        const request = { drafts, catalogVersion, size, since: performance.now(), resolve, reject };
+        const request = { drafts, size, since: performance.now(), resolve, reject };
         open.add(request);
         waiting.add(request);
         openSize += size;

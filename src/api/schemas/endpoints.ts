@@ -72,6 +72,7 @@ export const endpointsQuery = z.strictObject({
   tenant: tenant.optional(),
   status: status.optional(),
   failing: booleanParam.optional(),
+  search: text(200).trim().optional().describe("Part of the URL or the description, in any letter case."),
   ...pageQuery,
 });
 

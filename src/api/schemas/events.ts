@@ -20,9 +20,12 @@ export const event = z
 
 export type Event = z.output<typeof event>;
 
+export const listedEvent = event.partial({ data: true });
+
 export const eventsQuery = z.strictObject({
   tenant: tenant.optional(),
   type: eventType.optional(),
+  include_data: booleanParam.default(true),
   ...timeRange,
   ...pageQuery,
 });
@@ -38,7 +41,7 @@ const envelope = z
   .meta({ id: "Envelope", description: "The body of a webhook request." });
 
 export const feedPage = z.object({
-  data: z.array(rawJson.pipe(envelope as z.ZodType) as unknown as typeof rawJson),
+  data: z.array(envelope as z.ZodType),
   on_the_way: z.array(z.string()).describe("The ids on this page whose first attempt has not ended yet."),
   has_more: z.boolean(),
   next_cursor: z.string().describe("Resumes the feed, now or later."),

@@ -6,7 +6,6 @@ export const MAX_DATA_BYTES = MIB;
 export const DATA_TOO_LARGE = "must be at most 1 MiB (1,048,576 bytes)";
 export const MAX_BATCH_EVENTS = 1000;
 export const MAX_BATCH_BYTES = 16 * MIB;
-export const KEY_CONFLICT = "was already used for an event with another type or other data";
 
 export const newEvent = z
   .strictObject({

@@ -1,0 +1,58 @@
+import type { FastifyError, FastifyInstance } from "fastify";
+import { stringifyJson } from "../../domain/raw-json.ts";
+import type { Context } from "../context.ts";
+import { fieldError } from "../errors.ts";
+import { invoke, type Operation } from "../operation.ts";
+import { authorize, type Principal } from "../principal.ts";
+import { MIB } from "../schemas/common.ts";
+import { parseBody } from "./body.ts";
+import { sendProblem } from "./problem.ts";
+
+declare module "fastify" {
+  interface FastifyRequest {
+    principal: Principal | null;
+  }
+}
+
+export const API_PREFIX = "/api/v1";
+const BODY_LIMIT = { bytes: MIB, field: "body", message: "must be at most 1 MiB" };
+
+export function successStatus({ status, response }: Operation): number {
+  return status ?? (response ? 200 : 204);
+}
+
+function addRoute(app: FastifyInstance, context: Context, operation: Operation): void {
+  const { bytes, field, message } = operation.bodyLimit ?? BODY_LIMIT;
+  const status = successStatus(operation);
+  app.route({
+    method: operation.method,
+    url: API_PREFIX + operation.path.replace(/\{(\w+)\}/g, ":$1"),
+    bodyLimit: bytes,
+    // Before the body is read, so that a stranger cannot make us hold one.
+    async onRequest(request) {
+      request.principal = await context.authenticate(request.headers.authorization);
+      authorize(request.principal, operation.scopes);
+    },
+    errorHandler(error: FastifyError, _request, reply) {
+      const tooLarge = error.code === "FST_ERR_CTP_BODY_TOO_LARGE";
+      sendProblem(reply, tooLarge ? fieldError(field, message, "too_large") : error, context.log);
+    },
+    async handler(request, reply) {
+      const { params, query, headers, principal } = request;
+      const sent = request.body as Buffer | undefined;
+      const body = sent?.length ? parseBody(sent, operation.rawMembers) : undefined;
+      const result = await invoke(operation, context, principal as Principal, { params, query, headers, body });
+      reply.code(status).header("cache-control", "no-store");
+      if (!operation.response) return reply.send();
+      return reply.type("application/json; charset=utf-8").send(stringifyJson(result));
+    },
+  });
+}
+
+export function addRoutes(app: FastifyInstance, context: Context, operations: Operation[]): void {
+  app.decorateRequest("principal", null);
+  // Every body is JSON, whatever it is labelled: `curl -d` calls it a form.
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser("*", { parseAs: "buffer" }, (_request, body, done) => done(null, body));
+  for (const operation of operations) addRoute(app, context, operation);
+}

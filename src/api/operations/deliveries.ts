@@ -1,0 +1,139 @@
+import { z } from "zod";
+import { retryDelivery as makeDue } from "../../db/engine/requeue.ts";
+import { type DeliveryRow, findDelivery, selectDeliveries } from "../../db/queries/deliveries.ts";
+import { acceptedAt, type DeliveryId, deliveryId, isDeliveryId, pairOf, workflowId } from "../../domain/ids.ts";
+import { type Context, logChange } from "../context.ts";
+import { ApiError, notFound } from "../errors.ts";
+import { operation } from "../operation.ts";
+import { decodeCursor, type Page, pageOf, toPage } from "../paging.ts";
+import { type Principal, tenantToRead } from "../principal.ts";
+import { idParams, showTime } from "../schemas/common.ts";
+import {
+  type DeliveriesQuery,
+  type Delivery,
+  deliveriesQuery,
+  delivery,
+  endpointDeliveriesQuery,
+} from "../schemas/deliveries.ts";
+import { requireEndpoint } from "./endpoint-access.ts";
+
+const common = { tag: "Deliveries", scopes: ["manage"] } as const;
+const position = z
+  .string()
+  .refine(isDeliveryId)
+  .transform((id) => pairOf(id as DeliveryId));
+
+function upcoming({ settings, clock }: Context, { nextAttemptAt, schedule, step }: DeliveryRow): number[] {
+  if (nextAttemptAt === null) return [];
+  let time = Math.max(nextAttemptAt, clock());
+  const gaps = (schedule ?? settings.retrySchedule).slice(step ?? 0);
+  return [0, ...gaps].map((gap) => {
+    time += gap;
+    return time;
+  });
+}
+
+export function showDelivery(context: Context, row: DeliveryRow): Delivery {
+  const id = deliveryId(row);
+  const workflow = row.batchId ? workflowId("batch", row.batchId) : workflowId("delivery", id);
+  return {
+    id,
+    event_id: row.eventId,
+    event_type: row.eventType,
+    endpoint_id: row.endpointId,
+    endpoint_url: row.endpointUrl,
+    tenant: row.tenant,
+    status: row.status,
+    reason: row.reason,
+    acknowledged: row.acknowledged,
+    test: row.test,
+    created_at: showTime(acceptedAt(row.eventId)),
+    next_attempt_at: showTime(row.nextAttemptAt),
+    upcoming: upcoming(context, row).map((time) => showTime(time)),
+    workflow_id: row.test ? null : workflow,
+    attempts: row.attempts.map((attempt) => ({ ...attempt, started_at: showTime(attempt.started_at) })),
+  };
+}
+
+export async function requireDelivery({ db }: Context, principal: Principal, id: string): Promise<DeliveryRow> {
+  const row = isDeliveryId(id) && (await findDelivery(db, principal.tenant, pairOf(id)));
+  if (!row) throw notFound("delivery");
+  return row;
+}
+
+async function search(context: Context, principal: Principal, query: DeliveriesQuery): Promise<Page<Delivery>> {
+  const rows = await selectDeliveries(context.db, tenantToRead(principal, query.tenant), query.limit + 1, {
+    ...query,
+    eventId: query.event_id,
+    endpointId: query.endpoint_id,
+    after: decodeCursor(query.cursor, position),
+  });
+  return toPage(rows, query.limit, {
+    show: (row) => showDelivery(context, row),
+    position: deliveryId,
+    size: (row) => row.attempts.reduce((sum, attempt) => sum + (attempt.response_body?.length ?? 0), 0),
+  });
+}
+
+export const listDeliveries = operation({
+  ...common,
+  name: "listDeliveries",
+  summary: "Search deliveries",
+  method: "GET",
+  path: "/deliveries",
+  query: deliveriesQuery,
+  response: pageOf(delivery),
+  run: (context, principal, { query }) => search(context, principal, query),
+});
+
+export const listEndpointDeliveries = operation({
+  ...common,
+  name: "listEndpointDeliveries",
+  summary: "Read an endpoint's delivery log",
+  method: "GET",
+  path: "/webhooks/{id}/deliveries",
+  params: idParams,
+  query: endpointDeliveriesQuery,
+  response: pageOf(delivery),
+  async run(context, principal, { params, query }) {
+    const { id } = await requireEndpoint(context, principal, params.id);
+    return search(context, principal, { ...query, endpoint_id: id });
+  },
+});
+
+export const getDelivery = operation({
+  ...common,
+  name: "getDelivery",
+  summary: "Read a delivery",
+  method: "GET",
+  path: "/deliveries/{id}",
+  params: idParams,
+  response: delivery,
+  async run(context, principal, { params }) {
+    return showDelivery(context, await requireDelivery(context, principal, params.id));
+  },
+});
+
+export const retryDelivery = operation({
+  ...common,
+  name: "retryDelivery",
+  summary: "Retry a delivery now",
+  description: "Wakes a pending delivery, or starts a finished one's schedule again.",
+  method: "POST",
+  path: "/deliveries/{id}/retry",
+  status: 202,
+  errors: ["conflict", "endpoint_disabled"],
+  params: idParams,
+  response: delivery,
+  async run(context, principal, { params }) {
+    const row = await requireDelivery(context, principal, params.id);
+    if (row.test) throw new ApiError("conflict", "A test delivery is not retried; send another test");
+    if (row.endpointUrl === null) throw new ApiError("conflict", "The delivery's endpoint has been deleted");
+    if (!(await makeDue(context.db, row, context.clock()))) {
+      throw new ApiError("endpoint_disabled", "The delivery's endpoint is disabled; enable it first");
+    }
+    logChange(context, principal, "delivery retried", { tenant: row.tenant, delivery: params.id });
+    context.waker.wake([row.endpointId]);
+    return showDelivery(context, await requireDelivery(context, principal, params.id));
+  },
+});

@@ -1,0 +1,27 @@
+import type { Session } from "../../db/connect.ts";
+import { passGate } from "../../db/engine/cancel.ts";
+import { type EndpointRow, findEndpoint } from "../../db/queries/endpoints.ts";
+import { isEndpointId } from "../../domain/ids.ts";
+import type { Context } from "../context.ts";
+import { notFound } from "../errors.ts";
+import type { Principal } from "../principal.ts";
+
+export async function requireEndpoint({ db }: { db: Session }, principal: Principal, id: string): Promise<EndpointRow> {
+  const row = isEndpointId(id) && (await findEndpoint(db, principal.tenant, id));
+  if (!row) throw notFound("endpoint");
+  return row;
+}
+
+/** Runs `work` in a transaction behind the endpoint's gate, so that its status and deliveries stand still. */
+export async function withEndpoint<Result>(
+  { db }: Context,
+  principal: Principal,
+  id: string,
+  work: (tx: Session, row: EndpointRow) => Promise<Result>,
+): Promise<Result> {
+  if (!isEndpointId(id)) throw notFound("endpoint");
+  return db.transaction(async (tx) => {
+    await passGate(tx, id);
+    return work(tx, await requireEndpoint({ db: tx }, principal, id));
+  });
+}

@@ -1,0 +1,184 @@
+import { deleteEndpoint, disableEndpoint } from "../../db/engine/cancel.ts";
+import { type EndpointRow, insertEndpoint, selectEndpoints, updateEndpoint } from "../../db/queries/endpoints.ts";
+import { newId } from "../../domain/ids.ts";
+import { newSecret } from "../../outbound/secret.ts";
+import { type Context, logChange } from "../context.ts";
+import { fieldError } from "../errors.ts";
+import { operation } from "../operation.ts";
+import { agePosition, decodeCursor, pageOf, toPage } from "../paging.ts";
+import { type Principal, tenantToRead, tenantToWrite } from "../principal.ts";
+import { idParams, showTime } from "../schemas/common.ts";
+import {
+  createdEndpoint,
+  type Endpoint,
+  type EndpointChange,
+  endpoint,
+  endpointChange,
+  endpointsQuery,
+  HIDDEN,
+  newEndpoint,
+} from "../schemas/endpoints.ts";
+import { changeCredentials, openCredentials, sealCredentials, showHeaders, showUrl } from "./credentials.ts";
+import { requireEndpoint, withEndpoint } from "./endpoint-access.ts";
+
+const MAX_ENDPOINTS = 1000;
+const common = { tag: "Endpoints", scopes: ["manage"] } as const;
+
+function showEndpoint(context: Context, row: EndpointRow): Endpoint {
+  const { basicAuth, headers } = openCredentials(context, row);
+  return {
+    id: row.id,
+    tenant: row.tenant,
+    url: showUrl(row.url, basicAuth),
+    description: row.description,
+    event_types: row.eventTypes,
+    headers: showHeaders(headers),
+    max_concurrency: row.maxConcurrency,
+    rate_limit: row.rateLimit,
+    retry_client_errors: row.retryClientErrors,
+    status: row.status as Endpoint["status"],
+    disabled_reason: row.disabledReason,
+    disabled_at: showTime(row.disabledAt),
+    disabled_by_operator: row.disabledByOperator,
+    failing: row.failing,
+    created_at: showTime(row.createdAt),
+    updated_at: showTime(row.updatedAt),
+  };
+}
+
+async function checkAddress({ guard }: Context, { url }: EndpointChange): Promise<void> {
+  const refusal = url && (await guard.check(url.url));
+  if (refusal) throw fieldError("url", `cannot be called: ${refusal}`);
+}
+
+/** Undefined leaves a column as it is, or at its default. */
+function optionColumns(given: EndpointChange): Partial<EndpointRow> {
+  return {
+    description: given.description,
+    eventTypes: given.event_types?.length === 0 ? null : given.event_types && [...new Set(given.event_types)],
+    maxConcurrency: given.max_concurrency,
+    rateLimit: given.rate_limit,
+    retryClientErrors: given.retry_client_errors,
+  };
+}
+
+/** The columns that go with a change of status or URL. Disabling itself is the engine's. */
+function statusColumns(principal: Principal, row: EndpointRow, { status, url }: EndpointChange): Partial<EndpointRow> {
+  const byOperator = principal.kind === "api_key";
+  const epoch = row.epoch + 1;
+  if (status === "enabled" && row.status === "disabled") {
+    if (row.disabledByOperator && !byOperator) {
+      throw fieldError("status", "cannot be enabled with a token: the operator disabled this endpoint", "forbidden");
+    }
+    return { status, disabledReason: null, disabledAt: null, disabledByOperator: false, epoch };
+  }
+  return {
+    ...(url && url.url !== row.url && { epoch }),
+    ...(status === "disabled" && byOperator && { disabledByOperator: true }),
+  };
+}
+
+export const createEndpoint = operation({
+  ...common,
+  name: "createEndpoint",
+  summary: "Register an endpoint",
+  method: "POST",
+  path: "/webhooks",
+  status: 201,
+  errors: ["limit_reached"],
+  body: newEndpoint,
+  response: createdEndpoint,
+  async run(context, principal, { body }) {
+    const tenant = tenantToWrite(principal, body.tenant);
+    const secret = body.secret ?? newSecret();
+    const bare = { secrets: [{ secret, expiresAt: null }], headers: {}, basicAuth: null };
+    const credentials = sealCredentials(context, changeCredentials(bare, body));
+    await checkAddress(context, body);
+    const now = new Date(context.clock());
+    const columns = { id: newId("ep"), tenant, url: body.url.url, credentials, createdAt: now, updatedAt: now };
+    const row = await context.db.transaction((tx) =>
+      insertEndpoint(tx, { ...optionColumns(body), ...columns }, MAX_ENDPOINTS),
+    );
+    if (!row) throw fieldError("tenant", "already has 1,000 endpoints, which is the limit", "limit_reached");
+    logChange(context, principal, "endpoint created", { tenant, endpoint: row.id });
+    return { ...showEndpoint(context, row), secret };
+  },
+});
+
+export const listEndpoints = operation({
+  ...common,
+  name: "listEndpoints",
+  summary: "List endpoints",
+  method: "GET",
+  path: "/webhooks",
+  query: endpointsQuery,
+  response: pageOf(endpoint),
+  async run(context, principal, { query }) {
+    const filter = { ...query, after: decodeCursor(query.cursor, agePosition) };
+    const rows = await selectEndpoints(context.db, tenantToRead(principal, query.tenant), query.limit + 1, filter);
+    return toPage(rows, query.limit, {
+      show: (row) => showEndpoint(context, row),
+      position: (row) => [row.createdAt.getTime(), row.id],
+    });
+  },
+});
+
+export const getEndpoint = operation({
+  ...common,
+  name: "getEndpoint",
+  summary: "Read an endpoint",
+  method: "GET",
+  path: "/webhooks/{id}",
+  params: idParams,
+  response: endpoint,
+  async run(context, principal, { params }) {
+    return showEndpoint(context, await requireEndpoint(context, principal, params.id));
+  },
+});
+
+export const changeEndpoint = operation({
+  ...common,
+  name: "changeEndpoint",
+  summary: "Change, disable or enable an endpoint",
+  description: `Fields that are left out stay as they are. \`headers\` replaces them all; \`${HIDDEN}\` keeps a stored value.
+Disabling cancels the pending deliveries. Enabling sends nothing old: replay that.`,
+  method: "PATCH",
+  path: "/webhooks/{id}",
+  params: idParams,
+  body: endpointChange,
+  response: endpoint,
+  async run(context, principal, { params, body }) {
+    await checkAddress(context, body);
+    const changed = await withEndpoint(context, principal, params.id, async (tx, row) => {
+      const now = context.clock();
+      if (body.status === "disabled") await disableEndpoint(tx, row.id, { reason: "manual", now });
+      return updateEndpoint(tx, row, {
+        ...optionColumns(body),
+        ...statusColumns(principal, row, body),
+        url: body.url?.url,
+        credentials: sealCredentials(context, changeCredentials(openCredentials(context, row), body)),
+        updatedAt: new Date(now),
+      });
+    });
+    const { id, tenant, status } = changed;
+    logChange(context, principal, "endpoint changed", { tenant, endpoint: id, status, fields: Object.keys(body) });
+    return showEndpoint(context, changed);
+  },
+});
+
+export const removeEndpoint = operation({
+  ...common,
+  name: "deleteEndpoint",
+  summary: "Delete an endpoint",
+  description: "Its pending deliveries are cancelled. Its deliveries stay in `/deliveries` for the retention period.",
+  method: "DELETE",
+  path: "/webhooks/{id}",
+  params: idParams,
+  async run(context, principal, { params }) {
+    const tenant = await withEndpoint(context, principal, params.id, async (tx, row) => {
+      await deleteEndpoint(tx, row.id, context.clock());
+      return row.tenant;
+    });
+    logChange(context, principal, "endpoint deleted", { tenant, endpoint: params.id });
+  },
+});

@@ -1,0 +1,61 @@
+import { type EventRow, findEvent, selectEvents } from "../../db/queries/events.ts";
+import { acceptedAt, isEventId } from "../../domain/ids.ts";
+import { RawJson } from "../../domain/raw-json.ts";
+import { notFound } from "../errors.ts";
+import { operation } from "../operation.ts";
+import { decodeCursor, PAGE_BYTES, pageOf, toPage } from "../paging.ts";
+import { tenantToRead } from "../principal.ts";
+import { eventId, idParams, showTime } from "../schemas/common.ts";
+import { type Event, event, eventsQuery, listedEvent } from "../schemas/events.ts";
+
+const common = { tag: "Events", scopes: ["manage"], method: "GET" } as const;
+
+function summarise(row: EventRow): Omit<Event, "data"> {
+  return {
+    id: row.id,
+    tenant: row.tenant,
+    type: row.type,
+    occurred_at: showTime(row.occurredAt),
+    created_at: showTime(acceptedAt(row.id)),
+    idempotency_key: row.idempotencyKey,
+    delivery_count: row.deliveryCount,
+    missed_endpoint_ids: row.missedEndpointIds,
+  };
+}
+
+function showEvent(row: EventRow): Event {
+  return { ...summarise(row), data: new RawJson(row.data as string) };
+}
+
+export const listEvents = operation({
+  ...common,
+  name: "listEvents",
+  summary: "Search events",
+  path: "/events",
+  query: eventsQuery,
+  response: pageOf(listedEvent),
+  async run({ db }, principal, { query }) {
+    const { limit, include_data: withData } = query;
+    const filter = { ...query, after: decodeCursor(query.cursor, eventId) };
+    const bounds = { limit: limit + 1, bytes: withData ? PAGE_BYTES : 0 };
+    return toPage(await selectEvents(db, tenantToRead(principal, query.tenant), bounds, filter), limit, {
+      show: withData ? showEvent : summarise,
+      position: (row) => row.id,
+      size: (row) => (withData ? row.size : 0),
+    });
+  },
+});
+
+export const getEvent = operation({
+  ...common,
+  name: "getEvent",
+  summary: "Read an event",
+  path: "/events/{id}",
+  params: idParams,
+  response: event,
+  async run({ db }, principal, { params }) {
+    const row = isEventId(params.id) && (await findEvent(db, principal.tenant, params.id));
+    if (!row) throw notFound("event");
+    return showEvent(row);
+  },
+});

@@ -1,0 +1,43 @@
+import { readWindow } from "../../db/engine/window.ts";
+import { OPERATOR_TENANT } from "../../domain/delivery.ts";
+import { SECOND } from "../../domain/duration.ts";
+import { assess, sliceMs } from "../../domain/window.ts";
+import { operation } from "../operation.ts";
+import { idParams, showTime } from "../schemas/common.ts";
+import { type Health, health } from "../schemas/endpoints.ts";
+import { requireEndpoint } from "./endpoint-access.ts";
+
+export const getHealth = operation({
+  name: "getHealth",
+  tag: "Endpoints",
+  summary: "Read an endpoint's failure window",
+  description: "The endpoint is disabled when all three conditions are met.",
+  method: "GET",
+  path: "/webhooks/{id}/health",
+  scopes: ["manage"],
+  params: idParams,
+  response: health,
+  async run(context, principal, { params }) {
+    const row = await requireEndpoint(context, principal, params.id);
+    const rule = context.settings.window;
+    const now = context.clock();
+    const stored = await readWindow(context.db, row.id, rule, now);
+    const { slices, attempts, failures, conditions } = assess(stored?.tallies ?? [], now, rule);
+    return {
+      endpoint_id: row.id,
+      status: row.status as Health["status"],
+      failing: row.failing,
+      disables: rule.disables && row.tenant !== OPERATOR_TENANT,
+      window_seconds: rule.windowMs / SECOND,
+      slice_seconds: sliceMs(rule) / SECOND,
+      attempts,
+      failures,
+      slices: slices.map((slice) => ({ ...slice, start: showTime(slice.start) })),
+      conditions: {
+        failures: conditions.failures,
+        failure_rate: conditions.failureRate,
+        bad_slices: conditions.badSlices,
+      },
+    };
+  },
+});

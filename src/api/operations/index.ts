@@ -1,0 +1,37 @@
+import type { Operation } from "../operation.ts";
+import { getDelivery, listDeliveries, listEndpointDeliveries, retryDelivery } from "./deliveries.ts";
+import { changeEndpoint, createEndpoint, getEndpoint, listEndpoints, removeEndpoint } from "./endpoints.ts";
+import { getEvent, listEvents } from "./events.ts";
+import { acknowledgeEvents, readFeed } from "./feed.ts";
+import { getHealth } from "./health.ts";
+import { publishBatch, publishEvent } from "./publish.ts";
+import { getSecret, rotateSecret } from "./secrets.ts";
+import { testEndpoint } from "./test-delivery.ts";
+import { createToken, getCaller, listTokens, revokeToken } from "./tokens.ts";
+
+/** Every route under `/api/v1`, in the order of the reference. */
+export const operations: Operation[] = [
+  publishEvent,
+  publishBatch,
+  listEvents,
+  getEvent,
+  createEndpoint,
+  listEndpoints,
+  getEndpoint,
+  changeEndpoint,
+  removeEndpoint,
+  testEndpoint,
+  getHealth,
+  getSecret,
+  rotateSecret,
+  listEndpointDeliveries,
+  listDeliveries,
+  getDelivery,
+  retryDelivery,
+  readFeed,
+  acknowledgeEvents,
+  createToken,
+  listTokens,
+  revokeToken,
+  getCaller,
+];

@@ -1,0 +1,39 @@
+import type { AddressInfo } from "node:net";
+import { createAuthenticator } from "./authenticate.ts";
+import type { Context, Services } from "./context.ts";
+import { createApp } from "./http/app.ts";
+import { createPublisher } from "./publisher.ts";
+
+interface ApiOptions extends Services {
+  host: string;
+  port: number;
+  grpcPort: number;
+}
+
+interface Api {
+  port: number;
+  grpcPort: number;
+  /** Takes no more connections, and resolves when the open requests have been answered. */
+  stop(): Promise<void>;
+}
+
+const IDLE_CHECK_MS = 50;
+
+export async function startApi({ host, port, grpcPort, ...services }: ApiOptions): Promise<Api> {
+  const authenticate = createAuthenticator(services.db, services.settings.apiKeys, services.clock);
+  const context: Context = { ...services, authenticate, publisher: createPublisher(services) };
+  const app = createApp(context);
+  await app.listen({ host, port });
+
+  return {
+    port: (app.server.address() as AddressInfo).port,
+    grpcPort,
+    async stop() {
+      // Closing ends only the connections that are idle at that moment. The others would be kept alive for a minute.
+      const closer = setInterval(() => app.server.closeIdleConnections(), IDLE_CHECK_MS);
+      await app.close();
+      clearInterval(closer);
+      context.publisher.close();
+    },
+  };
+}

@@ -1,0 +1,77 @@
+import { type SQL, sql } from "drizzle-orm";
+import type { EndpointId, EventId } from "../../domain/ids.ts";
+import type { Session } from "../connect.ts";
+import {
+  acceptedWithin,
+  all,
+  dataWithin,
+  hasFewRows,
+  matches,
+  type Owner,
+  select,
+  type TimeRange,
+} from "./conditions.ts";
+
+export interface EventRow {
+  id: EventId;
+  tenant: string;
+  type: string;
+  occurredAt: number;
+  idempotencyKey: string | null;
+  deliveryCount: number;
+  missedEndpointIds: EndpointId[];
+  size: number;
+  /** Null past the page's bytes. */
+  data: string | null;
+}
+
+interface EventFilter extends TimeRange {
+  type?: string | undefined;
+  after?: EventId | undefined;
+}
+
+function selectRows(db: Session, events: SQL, bytes: number): Promise<EventRow[]> {
+  return select(
+    db,
+    sql`SELECT id, tenant, type, hookwright.ms_of(occurred_at) AS "occurredAt", idempotency_key AS "idempotencyKey",
+      d.*, ${dataWithin(bytes, sql`id DESC`)}
+    FROM (${events}) e, LATERAL (
+      SELECT count(*) FILTER (WHERE status <> 'missed')::int AS "deliveryCount",
+        coalesce(array_agg(endpoint_id) FILTER (WHERE status = 'missed'), '{}') AS "missedEndpointIds"
+      FROM hookwright.deliveries WHERE event_id = e.id
+    ) d ORDER BY id DESC`,
+  );
+}
+
+export async function findEvent(db: Session, owner: Owner, id: EventId): Promise<EventRow | undefined> {
+  const found = sql`SELECT * FROM hookwright.events WHERE ${all(sql`id = ${id}`, matches(sql`tenant`, owner))}`;
+  return (await selectRows(db, found, 1))[0];
+}
+
+/**
+ * Events with one value in an indexed column, newest first. Written as `column = value ORDER BY id`, a common value
+ * lets Postgres walk the primary key, through every newer event that has another. Only the column's index has this order.
+ */
+export function eventsBy(column: "tenant" | "type", value: string, range: (id: SQL) => SQL): SQL {
+  const name = sql.raw(column);
+  return sql`SELECT * FROM hookwright.events WHERE ${name} = ANY (ARRAY[${value}]) AND ${range(sql`id`)}
+    ORDER BY ${name} DESC, id DESC`;
+}
+
+export async function selectEvents(
+  db: Session,
+  owner: Owner,
+  { limit, bytes }: { limit: number; bytes: number },
+  filter: EventFilter,
+): Promise<EventRow[]> {
+  const { type, after } = filter;
+  const range = (id: SQL): SQL => all(acceptedWithin(id, filter), after && sql`${id} < ${after}`);
+  let source = sql`SELECT * FROM hookwright.events WHERE ${range(sql`id`)} ORDER BY id DESC`;
+  if (owner !== null) source = eventsBy("tenant", owner, range);
+  if (type !== undefined) {
+    const ofType = eventsBy("type", type, range);
+    if (owner === null || (await hasFewRows(db, ofType))) source = ofType;
+  }
+  const wanted = all(matches(sql`tenant`, owner), matches(sql`type`, type));
+  return selectRows(db, sql`SELECT * FROM (${source} OFFSET 0) e WHERE ${wanted} LIMIT ${limit}`, bytes);
+}
