@@ -201,6 +201,7 @@ CREATE INDEX "deliveries_log" ON "hookwright"."deliveries" USING btree ("endpoin
 CREATE INDEX "deliveries_unsent" ON "hookwright"."deliveries" USING btree ("unsent","event_id") WHERE unsent IS NOT NULL;--> statement-breakpoint
 CREATE INDEX "deliveries_unsent_by_endpoint" ON "hookwright"."deliveries" USING btree ("endpoint_id","unsent","event_id") WHERE unsent IS NOT NULL;--> statement-breakpoint
 CREATE INDEX "deliveries_feed" ON "hookwright"."deliveries" USING btree ("endpoint_id","feed_position","event_id") WHERE feed_position IS NOT NULL;--> statement-breakpoint
+CREATE INDEX "deliveries_unacknowledged" ON "hookwright"."deliveries" USING btree ("endpoint_id","feed_position","event_id") WHERE unsent IS NOT NULL AND NOT acknowledged;--> statement-breakpoint
 CREATE INDEX "deliveries_unnumbered" ON "hookwright"."deliveries" USING btree ("event_id") WHERE feed_position IS NULL AND NOT test;--> statement-breakpoint
 CREATE INDEX "endpoints_by_tenant" ON "hookwright"."endpoints" USING btree ("tenant","created_at","id");--> statement-breakpoint
 CREATE INDEX "endpoints_by_age" ON "hookwright"."endpoints" USING btree ("created_at","id");--> statement-breakpoint

@@ -1,15 +1,14 @@
 // The steps of publishing that the outbox shares, so this loads neither Fastify nor Temporal.
-import type { NewEvent } from "../db/engine/publish.ts";
+import type { Insertion, NewEvent } from "../db/engine/publish.ts";
 import { newEventId } from "../domain/ids.ts";
-import type { Catalog } from "./catalog.ts";
+import type { Refusal } from "./catalog.ts";
 import { type ApiError, fieldError, fieldName } from "./errors.ts";
 import type { NewEventInput } from "./schemas/publish.ts";
 
 /** An event that has no id yet. It gets one as it is written, since an id tells when it was accepted. */
 export type Draft = Omit<NewEvent, "id" | "occurredAt"> & { occurredAt: number | undefined };
 
-export type Insertion = Awaited<ReturnType<Catalog["insert"]>>;
-export type Rejection = Exclude<Insertion, { outcome: "stored" }>;
+type Rejection = Extract<Insertion, { outcome: "conflict" }> | Refusal;
 
 export function toDraft(event: NewEventInput, tenant: string): Draft {
   return {

@@ -1,24 +1,25 @@
 import { type Queryable, safeError } from "../db/connect.ts";
 import type { Waker } from "../db/engine/notify.ts";
-import type { Stored } from "../db/engine/publish.ts";
+import { type Insertion, insertEvents, type Stored } from "../db/engine/publish.ts";
 import type { Clock } from "../domain/runtime.ts";
-import { createCatalog } from "./catalog.ts";
-import { type Draft, type Insertion, type Rejection, stamp } from "./drafts.ts";
+import { createCatalog, type Refusal } from "./catalog.ts";
+import { type Draft, stamp } from "./drafts.ts";
 import { ApiError } from "./errors.ts";
 import { isOutage } from "./failure.ts";
 import { MIB } from "./schemas/common.ts";
 
-type Outcome = { outcome: "stored"; events: Stored[] } | Rejection;
+type Outcome = { outcome: "stored"; events: Stored[] } | Exclude<Insertion, { outcome: "stored" }>;
 
 /** Group commit: the requests that arrive during one commit share the next. */
 export interface Publisher {
   /** Stores all of one request's events or none, and resolves after the commit. */
-  store(drafts: Draft[]): Promise<Outcome>;
+  store(drafts: Draft[]): Promise<Exclude<Outcome, { outcome: "stale_catalog" }> | Refusal>;
   close(): void;
 }
 
 interface Request {
   drafts: Draft[];
+  catalogVersion: number;
   size: number;
   since: number;
   resolve(outcome: Outcome): void;
@@ -39,6 +40,8 @@ const LOCK_TIMEOUT_MS = 50;
 const LOCK_RETRY_MS = 200;
 /** Lock timeout, serialisation failure, deadlock. */
 const CONTENTION = new Set(["55P03", "40001", "40P01"]);
+/** No catalog has this version, so a group that was checked against two is checked again. */
+const MIXED_VERSIONS = -1;
 
 const hasKey = ({ drafts }: Request): boolean => drafts.some((draft) => draft.idempotencyKey !== undefined);
 
@@ -77,7 +80,10 @@ export function createPublisher({ db, waker, clock }: { db: Queryable; waker: Wa
   function insert(group: Request[]): Promise<Insertion> {
     const now = clock();
     const events = group.flatMap(({ drafts }) => drafts.map((draft) => stamp(draft, now)));
-    return catalog.insert(group.some(hasKey) ? impatientDb : db, events, { now, inTransaction: false });
+    const catalogVersion = group
+      .map((request) => request.catalogVersion)
+      .reduce((a, b) => (a === b ? a : MIXED_VERSIONS));
+    return insertEvents(group.some(hasKey) ? impatientDb : db, events, { now, catalogVersion, inTransaction: false });
   }
 
   function answer(group: Request[], result: Insertion): void {
@@ -87,12 +93,14 @@ export function createPublisher({ db, waker, clock }: { db: Queryable; waker: Wa
       const next = start + request.drafts.length;
       if (result.outcome === "stored") {
         end(request).resolve({ outcome: "stored", events: result.events.slice(start, next) });
+      } else if (result.outcome === "stale_catalog") {
+        end(request).resolve(result);
       } else if (result.index >= start && result.index < next) {
         end(request).resolve({ ...result, index: result.index - start });
       }
       start = next;
     }
-    if (result.outcome !== "stored") void retry([group]);
+    if (result.outcome === "conflict") void retry([group]);
   }
 
   function fail(group: Request[], error: unknown): void {
@@ -167,18 +175,20 @@ export function createPublisher({ db, waker, clock }: { db: Queryable; waker: Wa
     void retry([]);
   }, LOCK_RETRY_MS);
 
+  function enqueue(drafts: Draft[], catalogVersion: number): Promise<Outcome> {
+    if (openSize > OPEN_SIZE) throw new ApiError("unavailable", "Too many events are waiting for Postgres");
+    return new Promise((resolve, reject) => {
+      const size = drafts.reduce((sum, draft) => sum + draft.data.length + EVENT_OVERHEAD, 0);
+      const request = { drafts, catalogVersion, size, since: performance.now(), resolve, reject };
+      open.add(request);
+      waiting.add(request);
+      openSize += size;
+      if (writers === 0) startWriter();
+    });
+  }
+
   return {
-    store(drafts) {
-      return new Promise((resolve, reject) => {
-        if (openSize > OPEN_SIZE) throw new ApiError("unavailable", "Too many events are waiting for Postgres");
-        const size = drafts.reduce((sum, draft) => sum + draft.data.length + EVENT_OVERHEAD, 0);
-        const request = { drafts, size, since: performance.now(), resolve, reject };
-        open.add(request);
-        waiting.add(request);
-        openSize += size;
-        if (writers === 0) startWriter();
-      });
-    },
+    store: (drafts) => catalog.storeChecked(db, drafts, (version) => enqueue(drafts, version)),
     close: () => clearInterval(patrol),
   };
 }

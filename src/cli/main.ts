@@ -1,8 +1,8 @@
 #!/usr/bin/env node
 import { Command, Option } from "commander";
+import { VERSION } from "../api/version.ts";
 import { addClientCommands } from "./client/index.ts";
 import { dataDir, readDevFile } from "./dev-folder.ts";
-import { VERSION } from "./version.ts";
 
 // The server's commands are imported when they run: loading Temporal would slow --help and the client commands.
 const program = new Command("hookwright")

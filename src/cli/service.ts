@@ -1,3 +1,4 @@
+import { VERSION } from "../api/version.ts";
 import { createCipher } from "../db/cipher.ts";
 import { createWaker } from "../db/engine/notify.ts";
 import type { Log } from "../domain/runtime.ts";
@@ -7,7 +8,6 @@ import { openDatabase } from "./database.ts";
 import { probePort } from "./servers/ports.ts";
 import { type Config, localAddress } from "./settings/config.ts";
 import type { TemporalSettings } from "./settings/temporal.ts";
-import { VERSION } from "./version.ts";
 import { startWorkerHealth } from "./worker-health.ts";
 
 export type Role = "api" | "worker";

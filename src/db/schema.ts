@@ -125,6 +125,9 @@ export const deliveries = hookwright.table(
     index("deliveries_unsent").on(t.unsent, t.eventId).where(sql`unsent IS NOT NULL`),
     index("deliveries_unsent_by_endpoint").on(t.endpointId, t.unsent, t.eventId).where(sql`unsent IS NOT NULL`),
     index("deliveries_feed").on(t.endpointId, t.feedPosition, t.eventId).where(sql`feed_position IS NOT NULL`),
+    index("deliveries_unacknowledged")
+      .on(t.endpointId, t.feedPosition, t.eventId)
+      .where(sql`unsent IS NOT NULL AND NOT acknowledged`),
     index("deliveries_unnumbered").on(t.eventId).where(sql`feed_position IS NULL AND NOT test`),
   ],
 );

@@ -2,6 +2,7 @@ import Fastify, { type FastifyInstance } from "fastify";
 import type { Context } from "../context.ts";
 import { ApiError } from "../errors.ts";
 import { operations } from "../operations/index.ts";
+import { registerDashboard } from "./dashboard.ts";
 import { openApiDocument } from "./openapi.ts";
 import { addProbes } from "./probes.ts";
 import { sendProblem } from "./problem.ts";
@@ -23,6 +24,7 @@ export function createApp(context: Context): FastifyInstance {
 
   addRoutes(app, context, operations);
   addProbes(app, context);
+  registerDashboard(app, context.settings);
   let document: object | undefined;
   app.get("/openapi.json", async () => {
     document ??= openApiDocument(operations);

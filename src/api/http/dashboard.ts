@@ -41,7 +41,7 @@ export function registerDashboard(app: FastifyInstance, { frameAncestors }: Pick
   for (const path of PAGES) {
     // A relative base lets a proxy serve the dashboard under any path.
     const base = `<base href="${path.endsWith("/:id") ? "../" : "./"}" />`;
-    app.get(path, { schema: { hide: true } }, async (_request, reply) => {
+    app.get(path, async (_request, reply) => {
       const page = await readFile(join(BUILT, "index.html"), "utf8");
       return reply.headers(headers).send(page.replace('<base href="/" />', base));
     });

@@ -76,7 +76,11 @@ export function openApiDocument(operations: Operation[]): object {
   }
   return {
     openapi: "3.1.0",
-    info: { title: "Hookwright", version: VERSION, description: "Publish events, and manage where they are delivered." },
+    info: {
+      title: "Hookwright",
+      version: VERSION,
+      description: "Publish events, and manage where they are delivered.",
+    },
     security: [{ bearer: [] }],
     paths,
     components: { schemas, securitySchemes: { bearer: { type: "http", scheme: "bearer" } } },

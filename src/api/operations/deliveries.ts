@@ -70,7 +70,7 @@ async function search(context: Context, principal: Principal, query: DeliveriesQ
   });
   return toPage(rows, query.limit, {
     show: (row) => showDelivery(context, row),
-    position: deliveryId,
+    position: (row) => deliveryId(row),
     size: (row) => row.attempts.reduce((sum, attempt) => sum + (attempt.response_body?.length ?? 0), 0),
   });
 }

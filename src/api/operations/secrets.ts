@@ -51,7 +51,11 @@ export const rotateSecret = operation({
         .map((old) => ({ secret: old.secret, expiresAt: old.expiresAt ?? now + body.grace_seconds * SECOND }))
         .filter((old) => old.expiresAt > now && old.secret !== secret);
       if (older.length > MAX_OLD_SECRETS) {
-        throw fieldError("grace_seconds", `must be 0 while ${MAX_OLD_SECRETS} older secrets still sign`, "limit_reached");
+        throw fieldError(
+          "grace_seconds",
+          `must be 0 while ${MAX_OLD_SECRETS} older secrets still sign`,
+          "limit_reached",
+        );
       }
       const rotated = [{ secret, expiresAt: null }, ...older];
       const credentials = sealCredentials(context, { ...stored, secrets: rotated });

@@ -10,7 +10,16 @@ import { operation } from "../operation.ts";
 import { agePosition, decodeCursor, pageOf, toPage } from "../paging.ts";
 import { tenantToRead } from "../principal.ts";
 import { DEFAULT_TENANT, idParams, showTime } from "../schemas/common.ts";
-import { caller, createdToken, newToken, SCOPES, type Scope, type Token, token, tokensQuery } from "../schemas/tokens.ts";
+import {
+  caller,
+  createdToken,
+  newToken,
+  SCOPES,
+  type Scope,
+  type Token,
+  token,
+  tokensQuery,
+} from "../schemas/tokens.ts";
 import { VERSION } from "../version.ts";
 
 /** A portal link gets passed around, so it expires. A service's token that expired unasked would stop the service. */
@@ -23,7 +32,8 @@ function showToken({ id, tenant, scope, returnUrl, expiresAt, createdAt }: Token
 
 function tenantOf(scope: Scope, asked: string | undefined): string | null {
   if (asked === undefined) return scope === "manage" || scope === "reconcile" ? DEFAULT_TENANT : null;
-  if (scope === "metrics") throw fieldError("tenant", "cannot be given with the scope metrics, which covers all tenants");
+  if (scope === "metrics")
+    throw fieldError("tenant", "cannot be given with the scope metrics, which covers all tenants");
   if (asked === OPERATOR_TENANT && scope !== "reconcile") {
     throw fieldError("tenant", `${OPERATOR_TENANT} can only have tokens with the scope reconcile`);
   }

@@ -83,15 +83,19 @@ async function choosePage(db: Session, owner: Owner, limit: number, filter: Deli
   const log = sql`SELECT * FROM hookwright.deliveries WHERE ${inRange}`;
   const isUnsent = sql`unsent = ANY (ARRAY[${status}]) AND unsent IS NOT NULL`;
   const ofEndpoint = (id: SQL): SQL =>
-    first(sql`${log} AND endpoint_id = ANY (ARRAY[${id}]) AND ${
-      unsent ? sql`unsent = ${status}` : sql`unsent IS DISTINCT FROM 'missed'`
-    } ORDER BY endpoint_id DESC, event_id DESC`);
+    first(
+      sql`${log} AND endpoint_id = ANY (ARRAY[${id}]) AND ${
+        unsent ? sql`unsent = ${status}` : sql`unsent IS DISTINCT FROM 'missed'`
+      } ORDER BY endpoint_id DESC, event_id DESC`,
+    );
 
   if (endpointId) return ofEndpoint(sql`${endpointId}`);
   if (owner !== null) {
     return sql`SELECT d.* FROM (${ownEndpoints}) p, LATERAL (${ofEndpoint(sql`p.id`)}) d ${NEWEST} LIMIT ${limit}`;
   }
-  return first(unsent ? sql`${log} AND ${isUnsent} ORDER BY unsent DESC, event_id DESC, endpoint_id DESC` : sql`${log} ${NEWEST}`);
+  return first(
+    unsent ? sql`${log} AND ${isUnsent} ORDER BY unsent DESC, event_id DESC, endpoint_id DESC` : sql`${log} ${NEWEST}`,
+  );
 }
 
 export async function selectDeliveries(
