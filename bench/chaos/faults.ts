@@ -24,7 +24,7 @@ interface Strike {
 }
 
 /** Longer than a lease, so that the copy wakes up holding work that has been given to the other. */
-const LONG_FREEZE_MS = 15_000;
+const LONG_FREEZE_MS = 9000;
 
 async function freeze({ copy: { service }, frozenPorts }: Strike, pause: () => Promise<void>): Promise<void> {
   process.kill(service.pid, "SIGSTOP");

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { until } from "../../test/support/until.ts";
 import { batchJson, eventJson } from "./events.ts";
 import type { Service } from "./lab.ts";
 import { startReceiver } from "./receiver.ts";
@@ -18,7 +19,10 @@ export async function untilCount(what: string, count: () => number, total: numbe
   }
 }
 
-export async function register(service: Service, fields: { url: string; tenant: string } & object): Promise<string> {
+export async function register(
+  service: Service,
+  fields: { url: string; tenant: string; max_concurrency?: number },
+): Promise<string> {
   return (await service.api.post("/webhooks", fields)).body.id;
 }
 
@@ -80,4 +84,14 @@ export async function startProbe(service: Service): Promise<Probe> {
       return latencies;
     },
   };
+}
+
+export async function untilNonePending({ api }: Service): Promise<void> {
+  await until(async () => (await api.get("/deliveries?status=pending&limit=1")).body.data.length === 0);
+}
+
+export async function timeMs(work: () => Promise<unknown>): Promise<number> {
+  const start = performance.now();
+  await work();
+  return performance.now() - start;
 }
