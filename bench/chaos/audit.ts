@@ -18,7 +18,6 @@ export interface Logged {
     started_at: string;
     duration_ms: number;
     status_code: number | null;
-    error: string | null;
   }[];
 }
 
