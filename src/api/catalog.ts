@@ -1,5 +1,4 @@
 import type { Queryable } from "../db/connect.ts";
-import { type Insertion, insertEvents, type NewEvent } from "../db/engine/publish.ts";
 import { readSchemas } from "../db/platform/event-types.ts";
 import { type Check, compileSchema, type Misfit, withinTime } from "./json-schema.ts";
 
@@ -9,13 +8,19 @@ export interface Refusal extends Misfit {
   index: number;
 }
 
+type Checked = { type: string; data: string };
+type Stale = { outcome: "stale_catalog" };
+
 export interface Catalog {
-  /** `insertEvents`, for events whose `data` fits the catalog as it is now. One round trip unless that has changed. */
-  insert(
+  /**
+   * Calls `store` if the events fit the catalog, and again with a fresh copy for as long as it finds the version
+   * stale. So `db` is asked only when the catalog has changed, or before a refusal.
+   */
+  storeChecked<Result extends { outcome: string }>(
     db: Queryable,
-    events: NewEvent[],
-    options: { now: number; inTransaction: boolean },
-  ): Promise<Exclude<Insertion, { outcome: "stale_catalog" }> | Refusal>;
+    events: Checked[],
+    store: (catalogVersion: number) => Promise<Result>,
+  ): Promise<Exclude<Result, Stale> | Refusal>;
 }
 
 interface Entry {
@@ -28,7 +33,7 @@ export function checkTimeMs(characters: number): number {
   return 1_000 + characters / 4_000;
 }
 
-function findMisfit(entries: Map<string, Entry>, events: NewEvent[]): Refusal | undefined {
+function findMisfit(entries: Map<string, Entry>, events: Checked[]): Refusal | undefined {
   const jobs = events.flatMap(({ type, data }, index) => {
     const entry = entries.get(type);
     if (!entry) return [];
@@ -76,13 +81,13 @@ export function createCatalog(): Catalog {
   }
 
   return {
-    async insert(db, events, options) {
+    async storeChecked(db, events, store) {
       let copy = known;
       for (;;) {
         const refusal = findMisfit(copy.entries, events);
         if (!refusal) {
-          const insertion = await insertEvents(db, events, { ...options, catalogVersion: copy.version });
-          if (insertion.outcome !== "stale_catalog") return insertion;
+          const result = await store(copy.version);
+          if (result.outcome !== "stale_catalog") return result as Exclude<typeof result, Stale>;
         }
         const latest = await refreshed(db, copy);
         if (refusal && latest === copy) return refusal;
