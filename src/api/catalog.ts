@@ -1,5 +1,5 @@
 import type { Queryable } from "../db/connect.ts";
-import { readSchemas } from "../db/platform/event-types.ts";
+import { readSchemas } from "../db/platform/schemas.ts";
 import { type Check, compileSchema, type Misfit, withinTime } from "./json-schema.ts";
 
 /** Nothing was stored: the event at `index` does not fit its type's schema. `path` starts with "data". */
@@ -28,16 +28,18 @@ interface Entry {
   check?: Check | undefined;
 }
 
-/** Many times what an ordinary schema needs, so that a busy machine refuses nothing. */
+/** Many times what an ordinary schema needs. */
 export function checkTimeMs(characters: number): number {
   return 1_000 + characters / 4_000;
 }
+
+const compile = ({ text }: Entry): Check => compileSchema(JSON.parse(text));
 
 function findMisfit(entries: Map<string, Entry>, events: Checked[]): Refusal | undefined {
   const jobs = events.flatMap(({ type, data }, index) => {
     const entry = entries.get(type);
     if (!entry) return [];
-    entry.check ??= compileSchema(JSON.parse(entry.text));
+    entry.check ??= compile(entry);
     return { index, type, data, entry };
   });
   if (!jobs[0]) return undefined;
@@ -45,13 +47,18 @@ function findMisfit(entries: Map<string, Entry>, events: Checked[]): Refusal | u
   let current = jobs[0];
   const misfit = withinTime(checkTimeMs(jobs.reduce((sum, job) => sum + job.data.length, 0)), () => {
     for (current of jobs) {
-      const found = current.entry.check?.(JSON.parse(current.data));
+      const { entry, data } = current;
+      const check = entry.check ?? compile(entry);
+      // One that is interrupted is not used again: its patterns may have been updating their caches.
+      entry.check = undefined;
+      const found = check(JSON.parse(data));
+      entry.check = check;
       if (found) return found;
     }
     return undefined;
   });
   if (!misfit) return undefined;
-  const { index, type, entry } = current;
+  const { index, type } = current;
   if (misfit !== "too slow") {
     return {
       outcome: "misfit",
@@ -60,8 +67,6 @@ function findMisfit(entries: Map<string, Entry>, events: Checked[]): Refusal | u
       message: `${misfit.message} (schema of ${type})`,
     };
   }
-  // Its patterns may have been interrupted while they updated their caches.
-  entry.check = undefined;
   return { outcome: "misfit", index, path: ["data"], message: `takes too long to check against the schema of ${type}` };
 }
 

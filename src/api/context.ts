@@ -6,6 +6,7 @@ import type { Settings } from "../domain/settings.ts";
 import type { Guard } from "../outbound/guard.ts";
 import type { Sender } from "../outbound/sender.ts";
 import type { Authenticate } from "./authenticate.ts";
+import type { Metrics } from "./metrics.ts";
 import type { Principal } from "./principal.ts";
 import type { Publisher } from "./publisher.ts";
 
@@ -19,6 +20,7 @@ export interface Services {
   settings: Settings;
   clock: Clock;
   log: Log;
+  metrics: Metrics;
   /** Why this process's worker cannot work. Absent if it has none. */
   workerProblem?: () => string | undefined;
 }

@@ -7,7 +7,7 @@ import { RE2JS } from "re2js";
 
 /** `path` leads from the checked value to the part at fault, and `message` reads on from that part's name. */
 export interface Misfit {
-  path: string[];
+  path: (string | number)[];
   message: string;
 }
 
@@ -71,7 +71,7 @@ function misfitOf(errors: ErrorObject[]): Misfit {
   const path = instancePath
     .split("/")
     .slice(1)
-    .map((part) => part.replaceAll("~1", "/").replaceAll("~0", "~"));
+    .map((part) => (/^\d{1,7}$/.test(part) ? Number(part) : part.replaceAll("~1", "/").replaceAll("~0", "~")));
   const extra = params.additionalProperty ?? params.unevaluatedProperty;
   if (extra !== undefined) return { path: [...path, extra], message: "is not allowed" };
   if (keyword === "required") return { path: [...path, params.missingProperty], message: "is required" };
@@ -98,18 +98,23 @@ const sandbox = createContext({ work: undefined });
 const callWork = new Script("work()");
 
 /**
- * Nested `$ref`s can make a small schema take exponential time, and formats are ordinary regular expressions.
- * Only `vm` can interrupt either. Work that is cut short, or that recurses without end, gives "too slow".
+ * Nested `$ref`s can make a small schema take exponential time, and formats are ordinary regular expressions. Only
+ * `vm` can interrupt either, and it goes by the clock, so `work` is begun again if the process had little of that time.
  */
 export function withinTime<Result>(ms: number, work: () => Result): Result | "too slow" {
-  sandbox.work = work;
-  try {
-    return callWork.runInContext(sandbox, { timeout: Math.ceil(ms) });
-  } catch (error) {
-    const timedOut = (error as NodeJS.ErrnoException).code === "ERR_SCRIPT_EXECUTION_TIMEOUT";
-    if (timedOut || error instanceof RangeError) return "too slow";
-    throw error;
-  } finally {
-    sandbox.work = undefined;
+  for (let timeout = Math.ceil(ms); ; timeout *= 3) {
+    const before = process.cpuUsage();
+    sandbox.work = work;
+    try {
+      return callWork.runInContext(sandbox, { timeout });
+    } catch (error) {
+      // A `$ref` that leads back to itself overflows the stack.
+      if (error instanceof RangeError) return "too slow";
+      if ((error as NodeJS.ErrnoException).code !== "ERR_SCRIPT_EXECUTION_TIMEOUT") throw error;
+      const { user, system } = process.cpuUsage(before);
+      if ((user + system) / 1000 > ms / 2) return "too slow";
+    } finally {
+      sandbox.work = undefined;
+    }
   }
 }

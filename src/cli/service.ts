@@ -1,3 +1,4 @@
+import { createMetrics } from "../api/metrics.ts";
 import { VERSION } from "../api/version.ts";
 import { createCipher } from "../db/cipher.ts";
 import { createWaker } from "../db/engine/notify.ts";
@@ -54,12 +55,13 @@ export async function startService(options: ServiceOptions): Promise<Service> {
   const guard = createGuard({ allowNetworks, blockedLoopbackPorts });
   const sender = createSender({ guard, timeoutMs: settings.requestTimeoutMs, userAgent: `Hookwright/${VERSION}` });
   const waker = createWaker(db, log);
+  const metrics = createMetrics(db, settings.apiKeys, Date.now);
   const shared = { db, cipher: createCipher(encryptionKeys), sender, waker, settings, clock: Date.now, log };
 
   const dispatch = role === "api" ? undefined : await import("../dispatch/worker.ts");
   dispatch?.installTemporalRuntime(log);
-  const worker = dispatch?.startWorker({ ...shared, temporal });
-  const listening = { ...shared, guard, host, port, grpcPort, workerProblem: worker?.problem };
+  const worker = dispatch?.startWorker({ ...shared, temporal, observer: metrics.observer });
+  const listening = { ...shared, metrics, guard, host, port, grpcPort, workerProblem: worker?.problem };
   const server =
     role === "worker"
       ? await startWorkerHealth(listening)

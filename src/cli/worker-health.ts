@@ -1,28 +1,47 @@
 import { once } from "node:events";
-import { createServer } from "node:http";
+import { createServer, type ServerResponse, STATUS_CODES } from "node:http";
+import { toApiError } from "../api/failure.ts";
+import { METRICS_CONTENT_TYPE, type Metrics } from "../api/metrics.ts";
 import type { Queryable } from "../db/connect.ts";
+import type { Log } from "../domain/runtime.ts";
 import { errorMessage } from "./log.ts";
 
 interface WorkerHealthOptions {
   db: Queryable;
+  log: Log;
+  metrics: Metrics;
   host: string;
   port: number;
   workerProblem?: () => string | undefined;
 }
 
-/** `/healthz` and `/readyz` for a process that has no API. */
+function refuse(response: ServerResponse, status: number, detail: string): ServerResponse {
+  return response
+    .writeHead(status, { "content-type": "application/problem+json" })
+    .end(JSON.stringify({ title: STATUS_CODES[status], status, detail }));
+}
+
+/** `/healthz`, `/readyz` and `/metrics` for a process that has no API. */
 export async function startWorkerHealth(options: WorkerHealthOptions): Promise<{ stop(): Promise<void> }> {
-  const { db, host, port, workerProblem } = options;
+  const { db, log, metrics, host, port, workerProblem } = options;
   const problem = (): Promise<string | undefined> =>
     db.query("SELECT").then(workerProblem, (error) => `Postgres is unreachable: ${errorMessage(error)}`);
 
   const server = createServer(async (request, response) => {
     const path = request.url?.split("?")[0];
+    if (path === "/metrics") {
+      return metrics.scrape(request.headers.authorization).then(
+        (text) => response.writeHead(200, { "content-type": METRICS_CONTENT_TYPE }).end(text),
+        (error) => {
+          const { status, message } = toApiError(error, log);
+          return refuse(response, status, message);
+        },
+      );
+    }
     if (path !== "/healthz" && path !== "/readyz") return response.writeHead(404).end();
     const detail = path === "/readyz" ? await problem() : undefined;
-    return response
-      .writeHead(detail ? 503 : 200, { "content-type": detail ? "application/problem+json" : "application/json" })
-      .end(JSON.stringify(detail ? { title: "Service Unavailable", status: 503, detail } : { status: "ok" }));
+    if (detail) return refuse(response, 503, detail);
+    return response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify({ status: "ok" }));
   });
   await once(server.listen(port, host), "listening");
   return {

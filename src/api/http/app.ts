@@ -1,11 +1,13 @@
 import Fastify, { type FastifyInstance } from "fastify";
 import type { Context } from "../context.ts";
 import { ApiError } from "../errors.ts";
+import { METRICS_CONTENT_TYPE } from "../metrics.ts";
 import { operations } from "../operations/index.ts";
 import { registerDashboard } from "./dashboard.ts";
 import { openApiDocument } from "./openapi.ts";
 import { addProbes } from "./probes.ts";
 import { sendProblem } from "./problem.ts";
+import { addReference } from "./reference.ts";
 import { addRoutes } from "./routes.ts";
 
 export function createApp(context: Context): FastifyInstance {
@@ -24,6 +26,11 @@ export function createApp(context: Context): FastifyInstance {
 
   addRoutes(app, context, operations);
   addProbes(app, context);
+  addReference(app, operations);
+  app.get("/metrics", async ({ headers }, reply) => {
+    const text = await context.metrics.scrape(headers.authorization);
+    return reply.type(METRICS_CONTENT_TYPE).send(text);
+  });
   registerDashboard(app, context.settings);
   let document: object | undefined;
   app.get("/openapi.json", async () => {

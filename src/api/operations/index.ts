@@ -1,11 +1,15 @@
 import type { Operation } from "../operation.ts";
 import { getDelivery, listDeliveries, listEndpointDeliveries, retryDelivery } from "./deliveries.ts";
 import { changeEndpoint, createEndpoint, getEndpoint, listEndpoints, removeEndpoint } from "./endpoints.ts";
+import { erasingOperations } from "./erasing.ts";
+import { eventTypeOperations } from "./event-types.ts";
 import { getEvent, listEvents } from "./events.ts";
 import { acknowledgeEvents, readFeed } from "./feed.ts";
 import { getHealth } from "./health.ts";
 import { publishBatch, publishEvent } from "./publish.ts";
+import { replayOperations } from "./replays.ts";
 import { getSecret, rotateSecret } from "./secrets.ts";
+import { getStats } from "./stats.ts";
 import { testEndpoint } from "./test-delivery.ts";
 import { createToken, getCaller, listTokens, revokeToken } from "./tokens.ts";
 
@@ -28,10 +32,14 @@ export const operations: Operation[] = [
   listDeliveries,
   getDelivery,
   retryDelivery,
+  ...replayOperations,
   readFeed,
   acknowledgeEvents,
+  ...eventTypeOperations,
   createToken,
   listTokens,
   revokeToken,
   getCaller,
+  getStats,
+  ...erasingOperations,
 ];

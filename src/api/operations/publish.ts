@@ -1,15 +1,14 @@
-import type { Stored } from "../../db/engine/publish.ts";
 import { OPERATOR_TENANT } from "../../domain/delivery.ts";
 import type { Context } from "../context.ts";
-import { type Draft, rejectionError, toDraft } from "../drafts.ts";
+import { acceptedOf, type Draft, rejectionError, toDraft } from "../drafts.ts";
 import { fieldError } from "../errors.ts";
 import { operation } from "../operation.ts";
 import { type Principal, tenantToWrite } from "../principal.ts";
-import { showTime } from "../schemas/common.ts";
 import {
   type AcceptedEvent,
   acceptedEvent,
   acceptedEvents,
+  BATCH_TOO_LARGE,
   DATA_TOO_LARGE,
   MAX_BATCH_BYTES,
   MAX_DATA_BYTES,
@@ -37,10 +36,7 @@ async function store(
 ): Promise<AcceptedEvent[]> {
   const result = await publisher.store(drafts);
   if (result.outcome !== "stored") throw rejectionError(result, pathTo(result.index));
-  return drafts.map(({ tenant, type }, index) => {
-    const { id, occurredAt, deliveryCount, repeated } = result.events[index] as Stored;
-    return { id, tenant, type, occurred_at: showTime(occurredAt), delivery_count: deliveryCount, repeated };
-  });
+  return acceptedOf(drafts, result.events);
 }
 
 export const publishEvent = operation({
@@ -83,7 +79,7 @@ export const publishBatch = operation({
   headers: publishHeaders,
   body: newEvents,
   rawMembers: ["data"],
-  bodyLimit: { bytes: MAX_BATCH_BYTES, field: "events", message: "must be at most 16 MiB in all" },
+  bodyLimit: { bytes: MAX_BATCH_BYTES, field: "events", message: BATCH_TOO_LARGE },
   response: acceptedEvents,
   async run(context, principal, { body, headers }) {
     const key = headers["idempotency-key"];

@@ -6,6 +6,7 @@ export const MAX_DATA_BYTES = MIB;
 export const DATA_TOO_LARGE = "must be at most 1 MiB (1,048,576 bytes)";
 export const MAX_BATCH_EVENTS = 1000;
 export const MAX_BATCH_BYTES = 16 * MIB;
+export const BATCH_TOO_LARGE = "must be at most 16 MiB in all";
 
 export const newEvent = z
   .strictObject({

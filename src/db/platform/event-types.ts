@@ -1,15 +1,28 @@
-import type { Queryable } from "../connect.ts";
+import { eq, gt } from "drizzle-orm";
+import type { Session } from "../connect.ts";
+import { eventTypes } from "../schema.ts";
 
-/** Every schema, by type, or undefined if the catalog is still at `knownVersion`. */
-export async function readSchemas(
-  db: Queryable,
-  knownVersion: number,
-): Promise<{ version: number; schemas: [type: string, text: string][] } | undefined> {
-  const { rows } = await db.query<{ version: number; schemas: [string, string][] }>(
-    `SELECT catalog_version AS version, to_json(ARRAY(
-      SELECT json_build_array(name, schema) FROM hookwright.event_types WHERE schema IS NOT NULL
-    )) AS schemas FROM hookwright.state WHERE catalog_version <> $1`,
-    [knownVersion],
-  );
-  return rows[0];
+export type EventTypeRow = typeof eventTypes.$inferSelect;
+
+export async function findEventType(db: Session, name: string): Promise<EventTypeRow | undefined> {
+  const [row] = await db.orm.select().from(eventTypes).where(eq(eventTypes.name, name));
+  return row;
+}
+
+export function selectEventTypes(db: Session, limit: number, after = ""): Promise<EventTypeRow[]> {
+  return db.orm.select().from(eventTypes).where(gt(eventTypes.name, after)).orderBy(eventTypes.name).limit(limit);
+}
+
+export async function saveEventType(db: Session, { createdAt, ...fields }: EventTypeRow): Promise<EventTypeRow> {
+  const [row] = await db.orm
+    .insert(eventTypes)
+    .values({ createdAt, ...fields })
+    .onConflictDoUpdate({ target: eventTypes.name, set: fields })
+    .returning();
+  return row as EventTypeRow;
+}
+
+export async function deleteEventType(db: Session, name: string): Promise<boolean> {
+  const rows = await db.orm.delete(eventTypes).where(eq(eventTypes.name, name)).returning({ name: eventTypes.name });
+  return rows.length > 0;
 }

@@ -11,8 +11,16 @@ export interface StatsScope {
   endpointId?: EndpointId | undefined;
 }
 
-export const COUNTERS = ["attempts", "failures", "succeeded", "exhausted", "cancelled"] as const;
-const SUMS = [...COUNTERS, "duration_ms", "first_attempts", "wait_ms"] as const;
+const SUMS = [
+  "attempts",
+  "failures",
+  "succeeded",
+  "exhausted",
+  "cancelled",
+  "duration_ms",
+  "first_attempts",
+  "wait_ms",
+] as const;
 
 /** The results of one bucket whose attempts took about equally long. */
 export type Band = Record<"start" | "band" | (typeof SUMS)[number], number>;

@@ -1,0 +1,82 @@
+import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
+import type { Queryable, Session } from "../db/connect.ts";
+import { countEndpoints, readBacklog } from "../db/platform/stats.ts";
+import { DISABLED_REASONS } from "../domain/delivery.ts";
+import { SECOND } from "../domain/duration.ts";
+import type { Observer } from "../domain/observer.ts";
+import type { Verdict } from "../domain/response.ts";
+import type { Clock } from "../domain/runtime.ts";
+import { createAuthenticator } from "./authenticate.ts";
+import { authorize } from "./principal.ts";
+
+export const METRICS_CONTENT_TYPE = Registry.PROMETHEUS_CONTENT_TYPE;
+
+export interface Metrics {
+  observer: Observer;
+  /** Prometheus text, if the header allows it: what this process has done, and what Postgres says of them all. */
+  scrape(authorization: string | undefined): Promise<string>;
+}
+
+const OUTCOMES: Verdict[] = ["succeeded", "retry", "rejected", "gone"];
+
+/** Built afresh for each scrape, so that a failed reading shows nothing rather than old values. */
+async function readInstallation(db: Queryable, now: number): Promise<Registry> {
+  const registry = new Registry();
+  const named = (name: string, help: string) => ({ name: `hookwright_${name}`, help, registers: [registry] });
+  const gauge = (name: string, help: string, value: number): void => new Gauge(named(name, help)).set(value);
+  const reading = await Promise.all([readBacklog(db, {}, now), countEndpoints(db, now)]).catch(() => undefined);
+  gauge("database_up", "Whether Postgres answered this scrape.", reading ? 1 : 0);
+  if (!reading) return registry;
+
+  const [{ pending, due, oldestDueAt }, { byState, called, failing, disablings }] = reading;
+  gauge("deliveries_pending", "Deliveries that have not ended, sleeping ones too.", pending);
+  gauge("deliveries_due", "Deliveries whose next attempt is due and has not begun.", due);
+  const ageMs = now - (oldestDueAt?.getTime() ?? now);
+  gauge("oldest_due_age_seconds", "How long the oldest due delivery has waited, replays aside.", ageMs / SECOND);
+  gauge("endpoints_called", "Endpoints with an attempt in the last five minutes.", called);
+  gauge("endpoints_failing", "Those of them where at least half of these attempts failed.", failing);
+  new Counter(named("disablings_total", "Endpoints disabled, for any reason.")).inc(disablings);
+  const states = new Gauge({ ...named("endpoints", "Endpoints: enabled, or why disabled."), labelNames: ["state"] });
+  for (const state of ["enabled", ...DISABLED_REASONS]) states.set({ state }, byState[state] ?? 0);
+  return registry;
+}
+
+export function createMetrics(db: Session, apiKeys: string[], clock: Clock): Metrics {
+  const authenticate = createAuthenticator(db, apiKeys, clock);
+  const registry = new Registry();
+  const registers = [registry];
+  collectDefaultMetrics({ register: registry });
+  const attempts = new Counter({
+    name: "hookwright_attempts_total",
+    help: "Attempts made by this process.",
+    labelNames: ["outcome"],
+    registers,
+  });
+  const durations = new Histogram({
+    name: "hookwright_attempt_duration_seconds",
+    help: "How long this process's attempts took.",
+    buckets: [0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30],
+    registers,
+  });
+  const repairs = new Counter({
+    name: "hookwright_repairs_total",
+    help: "Deliveries that this process took over from a workflow or batch that was overdue.",
+    registers,
+  });
+  // A series that first appears at 1 shows no increase.
+  for (const outcome of OUTCOMES) attempts.inc({ outcome }, 0);
+
+  return {
+    observer: {
+      attempt(outcome, durationMs) {
+        attempts.inc({ outcome });
+        durations.observe(durationMs / SECOND);
+      },
+      repair: (count) => repairs.inc(count),
+    },
+    async scrape(authorization) {
+      authorize(await authenticate(authorization), ["metrics"]);
+      return Registry.merge([registry, await readInstallation(db, clock())]).metrics();
+    },
+  };
+}

@@ -1,0 +1,40 @@
+import { z } from "zod";
+import { beginErasure, eraseEvent as removeEvent } from "../../db/platform/erase.ts";
+import { isEventId } from "../../domain/ids.ts";
+import { logChange } from "../context.ts";
+import { notFound } from "../errors.ts";
+import { operation } from "../operation.ts";
+import { idParams, tenant } from "../schemas/common.ts";
+
+const shared = { tag: "Erasing", method: "DELETE", scopes: [] } as const;
+
+const eraseEvent = operation({
+  ...shared,
+  name: "eraseEvent",
+  summary: "Erase an event",
+  description: "Removes it with its deliveries and stored responses. Those that are pending stop.",
+  path: "/events/{id}",
+  params: idParams,
+  async run(context, principal, { params: { id } }) {
+    if (!isEventId(id) || !(await removeEvent(context.db, id, context.clock()))) throw notFound("event");
+    logChange(context, principal, "event erased", { event: id });
+  },
+});
+
+const eraseTenant = operation({
+  ...shared,
+  name: "eraseTenant",
+  summary: "Erase a tenant",
+  description: "Its endpoints and tokens are gone at once. A worker then erases its events in the background.",
+  path: "/tenants/{id}",
+  status: 202,
+  params: z.object({ id: tenant }),
+  response: z.object({ tenant: z.string() }),
+  async run(context, principal, { params: { id } }) {
+    await beginErasure(context.db, id, context.clock());
+    logChange(context, principal, "tenant erased", { tenant: id });
+    return { tenant: id };
+  },
+});
+
+export const erasingOperations = [eraseEvent, eraseTenant];
