@@ -1,6 +1,7 @@
 import type { AddressInfo } from "node:net";
 import { createAuthenticator } from "./authenticate.ts";
 import type { Context, Services } from "./context.ts";
+import { startGrpc } from "./grpc/server.ts";
 import { createApp } from "./http/app.ts";
 import { createPublisher } from "./publisher.ts";
 
@@ -23,15 +24,16 @@ export async function startApi({ host, port, grpcPort, ...services }: ApiOptions
   const authenticate = createAuthenticator(services.db, services.settings.apiKeys, services.clock);
   const context: Context = { ...services, authenticate, publisher: createPublisher(services) };
   const app = createApp(context);
+  const grpc = await startGrpc(context, host, grpcPort);
   await app.listen({ host, port });
 
   return {
     port: (app.server.address() as AddressInfo).port,
-    grpcPort,
+    grpcPort: grpc.port,
     async stop() {
       // Closing ends only the connections that are idle at that moment. The others would be kept alive for a minute.
       const closer = setInterval(() => app.server.closeIdleConnections(), IDLE_CHECK_MS);
-      await app.close();
+      await Promise.all([app.close(), grpc.stop()]);
       clearInterval(closer);
       context.publisher.close();
     },

@@ -1,0 +1,48 @@
+// Original file: proto/hookwright/v1/delivery.proto
+
+
+export interface PublishRequest {
+  /**
+   * Such as `payout.paid`.
+   */
+  'type'?: (string);
+  /**
+   * JSON text, up to 1 MiB. Receivers get these bytes.
+   */
+  'data'?: (string);
+  /**
+   * `default` if not set.
+   */
+  'tenant'?: (string);
+  /**
+   * The time of the call if not set.
+   */
+  'occurred_at'?: (string);
+  /**
+   * The same key, type and data give the same event. The same key with others gives ALREADY_EXISTS.
+   */
+  'idempotency_key'?: (string);
+}
+
+export interface PublishRequest__Output {
+  /**
+   * Such as `payout.paid`.
+   */
+  'type'?: (string);
+  /**
+   * JSON text, up to 1 MiB. Receivers get these bytes.
+   */
+  'data'?: (string);
+  /**
+   * `default` if not set.
+   */
+  'tenant'?: (string);
+  /**
+   * The time of the call if not set.
+   */
+  'occurred_at'?: (string);
+  /**
+   * The same key, type and data give the same event. The same key with others gives ALREADY_EXISTS.
+   */
+  'idempotency_key'?: (string);
+}

@@ -1,0 +1,28 @@
+// Original file: proto/hookwright/v1/delivery.proto
+
+
+export interface PublishResponse {
+  /**
+   * The `webhook-id` that receivers see.
+   */
+  'id'?: (string);
+  /**
+   * How many enabled endpoints matched.
+   */
+  'delivery_count'?: (number);
+  'tenant'?: (string);
+  'occurred_at'?: (string);
+}
+
+export interface PublishResponse__Output {
+  /**
+   * The `webhook-id` that receivers see.
+   */
+  'id'?: (string);
+  /**
+   * How many enabled endpoints matched.
+   */
+  'delivery_count'?: (number);
+  'tenant'?: (string);
+  'occurred_at'?: (string);
+}

@@ -1,0 +1,92 @@
+import { isIPv6 } from "node:net";
+import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
+import { type handleUnaryCall, Server, ServerCredentials, type ServiceDefinition } from "@grpc/grpc-js";
+import { loadSync } from "@grpc/proto-loader";
+import { ReflectionService } from "@grpc/reflection";
+import { protoPath as HEALTH_PROTO, HealthImplementation } from "grpc-health-check";
+import type { Context } from "../context.ts";
+import { ApiError } from "../errors.ts";
+import { toApiError } from "../failure.ts";
+import { invoke } from "../operation.ts";
+import { authorize } from "../principal.ts";
+import { MAX_BATCH_BYTES } from "../schemas/publish.ts";
+import { METHODS, type Method } from "./methods.ts";
+import { toStatus } from "./status.ts";
+
+const PROTO = fileURLToPath(new URL("../../../proto/hookwright/v1/delivery.proto", import.meta.url));
+const SERVICE = "hookwright.v1.DeliveryService";
+const HEALTH_EVERY_MS = 2_000;
+/** A health watch never ends by itself. */
+const SHUTDOWN_GRACE_MS = 10_000;
+
+function handler(context: Context, method: Method, decode: (bytes: Buffer) => never): handleUnaryCall<Buffer, unknown> {
+  function read(bytes: Buffer): never {
+    try {
+      return decode(bytes);
+    } catch {
+      throw new ApiError("invalid_request", "The request is not a valid protocol buffer of this method's type");
+    }
+  }
+  return async ({ metadata, request }, respond) => {
+    try {
+      const principal = await context.authenticate(metadata.get("authorization")[0]?.toString());
+      authorize(principal, method.operation.scopes);
+      respond(null, await invoke(method.operation, context, principal, method.input(read(request))));
+    } catch (error) {
+      respond(toStatus(toApiError(error, context.log)));
+    }
+  };
+}
+
+/** Serving for as long as Postgres answers. Gives the function that ends that. */
+function addHealth(server: Server, { db }: Context): () => void {
+  const health = new HealthImplementation();
+  let state: "SERVING" | "NOT_SERVING" | "stopped" | undefined;
+  function report(now: "SERVING" | "NOT_SERVING"): void {
+    if (state === now || state === "stopped") return;
+    state = now;
+    for (const name of ["", SERVICE]) health.setStatus(name, now);
+  }
+  const probe = (): unknown =>
+    db.query("SELECT").then(
+      () => report("SERVING"),
+      () => report("NOT_SERVING"),
+    );
+  report("SERVING");
+  health.addToServer(server);
+  const timer = setInterval(probe, HEALTH_EVERY_MS).unref();
+  return () => {
+    clearInterval(timer);
+    report("NOT_SERVING");
+    state = "stopped";
+  };
+}
+
+export async function startGrpc(
+  context: Context,
+  host: string,
+  port: number,
+): Promise<{ port: number; stop(): Promise<void> }> {
+  const definition = loadSync([PROTO, HEALTH_PROTO], { keepCase: true, arrays: true });
+  const service = definition[SERVICE] as ServiceDefinition;
+  const server = new Server({ "grpc.max_receive_message_length": MAX_BATCH_BYTES });
+  for (const [name, { path, requestDeserialize, responseSerialize }] of Object.entries(service)) {
+    // The bytes are decoded only once the caller is known.
+    const handle = handler(context, METHODS[name as keyof typeof METHODS], requestDeserialize as () => never);
+    server.register(path, handle, responseSerialize, (bytes) => bytes, "unary");
+  }
+  new ReflectionService(definition).addToServer(server);
+  const endHealth = addHealth(server, context);
+
+  const address = `${isIPv6(host) ? `[${host}]` : host}:${port}`;
+  return {
+    port: await promisify(server.bindAsync.bind(server))(address, ServerCredentials.createInsecure()),
+    async stop() {
+      endHealth();
+      const force = setTimeout(() => server.forceShutdown(), SHUTDOWN_GRACE_MS);
+      await promisify(server.tryShutdown.bind(server))();
+      clearTimeout(force);
+    },
+  };
+}

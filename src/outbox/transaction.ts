@@ -1,0 +1,25 @@
+import { sql } from "drizzle-orm";
+import { type Queryable, safeError } from "../db/connect.ts";
+
+/** A `pg` client, or a drizzle transaction on `pg`. Described by shape, so that any version of either fits. */
+export type Transaction =
+  | { query(text: string, values: unknown[]): Promise<{ rows: unknown[] }> }
+  | { execute(query: never): PromiseLike<{ rows: unknown[] }> };
+
+/** Errors keep their SQLSTATE as `code`, for the caller's retry loop, but not the payload that both libraries attach. */
+export function queryableOf(tx: Transaction): Queryable {
+  return {
+    async query(text, values = []) {
+      try {
+        if (!("execute" in tx)) return (await tx.query(text, values)) as never;
+        const chunks = text
+          .split(/\$(\d+)/)
+          .map((part, index) => (index % 2 === 0 ? sql.raw(part) : sql.param(values[Number(part) - 1])));
+        return (await tx.execute(sql.join(chunks) as never)) as never;
+      } catch (error) {
+        // The caller's drizzle may be another copy than ours, whose errors `safeError` would not know.
+        throw safeError((error as Error).cause ?? error);
+      }
+    },
+  };
+}
