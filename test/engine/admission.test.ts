@@ -1,0 +1,94 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { afterAll, beforeAll, describe, test } from "vitest";
+import { type Stack, startStack, until } from "../support/index.ts";
+import { codes, customer, failsOnce, MODES } from "./support.ts";
+
+describe.for(MODES)("two workers (%s)", (mode) => {
+  let stack: Stack;
+  beforeAll(async () => {
+    stack = await startStack({ HOOKWRIGHT_DISPATCH: mode, HOOKWRIGHT_RETRY_SCHEDULE: "200ms,1h,1h" });
+    await stack.addCopy({ role: "worker" });
+  });
+  afterAll(() => stack.stop());
+
+  test.concurrent("one event, three endpoints, two of which fail once: 2, 2 and 1 requests", async (t) => {
+    const first = await customer(t, stack.api, failsOnce);
+    const second = await customer(t, stack.api, failsOnce, { tenant: first.tenant });
+    const third = await customer(t, stack.api, undefined, { tenant: first.tenant });
+    await first.publish();
+    await Promise.all([first, second, third].map((shop) => shop.settled()));
+    t.expect([first, second, third].map((shop) => shop.requests.length)).toEqual([2, 2, 1]);
+  });
+
+  test.concurrent("a workflow that is cancelled in Temporal leaves its delivery cancelled", async (t) => {
+    const shop = await customer(t, stack.api, () => 500);
+    await shop.publish();
+    await until(async () => (await shop.log())[0].attempts.length === 2);
+    const { workflow } = await shop.asleep(stack.temporal);
+    await workflow.cancel();
+    await until(async () => (await workflow.describe()).status.name === "CANCELLED");
+    t.expect(await shop.log()).toMatchObject([{ status: "cancelled", reason: "operator", next_attempt_at: null }]);
+  });
+
+  test.concurrent("a manual retry that succeeds ends the workflow, so the scheduled one never fires", async (t) => {
+    const shop = await customer(t, stack.api, ({ attempt }) => (attempt < 3 ? 500 : 200));
+    await shop.publish();
+    await until(async () => (await shop.log())[0].attempts.length === 2);
+    const { delivery, workflow } = await shop.asleep(stack.temporal);
+    await stack.api.post(`/deliveries/${delivery.id}/retry`);
+    t.expect(await workflow.result()).toMatchObject({ status: "succeeded" });
+    t.expect((await shop.log())[0].attempts.map((attempt) => attempt.number)).toEqual([1, 2, 3]);
+    t.expect(shop.requests).toHaveLength(3);
+  });
+
+  test.concurrent("an attempt in flight when its endpoint is disabled is still recorded", async (t) => {
+    const shop = await customer(t, stack.api, async () => {
+      await stack.api.patch(`/webhooks/${shop.id}`, { status: "disabled" });
+      return 500;
+    });
+    await shop.publish();
+    const delivery = await until(async () => (await shop.log()).find((found) => found.attempts.length > 0));
+    t.expect([delivery.status, delivery.reason, codes(delivery)]).toEqual(["cancelled", "endpoint_disabled", [500]]);
+  });
+
+  test.concurrent("max_concurrency holds for first tries and retries, and is used", async (t) => {
+    const shop = await customer(t, stack.api, (request) => sleep(300, failsOnce(request)), { max_concurrency: 3 });
+    await shop.publish(15);
+    t.expect((await shop.settled()).map(codes)).toEqual(Array(15).fill([500, 200]));
+    t.expect(shop.open.most).toBe(3);
+  });
+
+  test.concurrent("rate_limit holds for first tries and retries", async (t) => {
+    const shop = await customer(t, stack.api, failsOnce, { rate_limit: 5 });
+    const before = Date.now();
+    await shop.publish(12);
+    await shop.settled();
+    t.expect(shop.requests).toHaveLength(24);
+    // A loaded machine can make a request late, but never early.
+    for (const [index, request] of shop.requests.entries()) {
+      t.expect(request.at - before).toBeGreaterThanOrEqual(index * 200);
+    }
+  });
+
+  test("an endpoint that never answers, with 1,000 waiting, delays no other and sees only its cap", async (t) => {
+    const hung = await customer(t, stack.api, () => undefined);
+    const healthy = await customer(t, stack.api, undefined, { tenant: hung.tenant, event_types: ["order.shipped"] });
+    await hung.publish(1000);
+    await hung.received(20);
+    await stack.api.post("/events", { ...healthy.event, type: "order.shipped" });
+    await healthy.settled();
+    t.expect([hung.requests.length, hung.open.now, healthy.requests.length]).toEqual([20, 20, 1]);
+    await stack.api.delete(`/webhooks/${hung.id}`);
+  });
+
+  test("one tenant's backlog of 5,000 does not keep another's event waiting", async (t) => {
+    const busy = await customer(t, stack.api, () => sleep(50, 200));
+    const quiet = await customer(t, stack.api);
+    await Promise.all(Array.from({ length: 5 }, () => busy.publish(1000)));
+    await busy.received(20);
+    await quiet.publish();
+    await quiet.received(1);
+    t.expect(busy.requests.length).toBeLessThan(2500);
+    await stack.api.delete(`/webhooks/${busy.id}`);
+  });
+});
