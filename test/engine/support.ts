@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { expect } from "vitest";
 import { type Api, startReceiver, startStack, until } from "../support/index.ts";
 
 export const MODES = ["per-delivery", "batched"] as const;
@@ -34,7 +35,8 @@ export async function customer(test: Cleanup, api: Api, handler?: Parameters<typ
     event,
     log,
     async publish(count = 1): Promise<string[]> {
-      const { body } = await api.post("/events/batch", { events: Array(count).fill(event) });
+      const { body, status, text } = await api.post("/events/batch", { events: Array(count).fill(event) });
+      expect(status, text).toBe(202);
       return body.data.map((accepted) => accepted.id);
     },
     /** Waits until nothing is pending, and gives the log. */
