@@ -18,7 +18,7 @@ const flags = program
 const SAMPLES = 120;
 const SEED = 1;
 
-/** How much the last quarter's median may exceed the second's: by a tenth, or by this many, whichever is more. */
+/** How much the last quarter's median may exceed the second's: by a twentieth, or by this many, whichever is more. */
 const SLACK = { "Memory, MiB": 0, Sockets: 5, "Database connections": 2 };
 type Sample = Record<keyof typeof SLACK, number>;
 
@@ -62,7 +62,7 @@ async function soak(lab: Lab, servers: Servers, mode: Mode): Promise<Row[]> {
       Measure: name,
       "Median of each quarter": [0, 1, 2, 3].map(quarter).map(figure).join(", "),
       Highest: Math.max(...values),
-      Flat: verdict(quarter(3) - quarter(1) <= Math.max(quarter(1) / 10, SLACK[name])),
+      Flat: verdict(quarter(3) - quarter(1) <= Math.max(quarter(1) / 20, SLACK[name])),
     };
   });
 }
