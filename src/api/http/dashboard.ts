@@ -39,9 +39,10 @@ export function registerDashboard(app: FastifyInstance, { frameAncestors }: Pick
     "cache-control": "no-cache",
   };
   for (const path of PAGES) {
-    // A relative base lets a proxy serve the dashboard under any path.
-    const base = `<base href="${path.endsWith("/:id") ? "../" : "./"}" />`;
-    app.get(path, async (_request, reply) => {
+    app.get(path, async (request, reply) => {
+      // A relative base lets a proxy serve the dashboard under any path.
+      const depth = request.url.replace(/\?.*/, "").split("/").length - 2;
+      const base = `<base href="./${"../".repeat(depth)}" />`;
       const page = await readFile(join(BUILT, "index.html"), "utf8");
       return reply.headers(headers).send(page.replace('<base href="/" />', base));
     });

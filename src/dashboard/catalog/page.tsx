@@ -19,7 +19,7 @@ function Entry({ entry }: { entry: EventType }): ReactNode {
   const actions = (
     <div className="row">
       <Link className="button" to={withParams("/events", { type: name })}>
-        See events
+        Events
       </Link>
       {isOperator && (
         <>

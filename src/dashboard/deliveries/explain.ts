@@ -28,7 +28,7 @@ const NETWORK: Advice = ["Network error", "Check that the receiver can be reache
 const CREDENTIALS =
   "Check that it verifies the signature with the current secret, over the raw body, and that any custom headers are right.";
 const CONTENT = "Its response may say which part of the payload it refused.";
-const UPSTREAM = "A proxy answered in the receiver's place. Check that the application behind it is running.";
+const UPSTREAM = "That usually comes from a proxy: check that the application behind it is running.";
 
 const BY_STATUS: Record<number, Advice> = {
   400: ["Bad Request", `${CONTENT} Some receivers also answer so when a signature does not match.`],

@@ -91,7 +91,7 @@ function DeliveryView({ delivery }: { delivery: Delivery }): ReactNode {
       {endpoint_url && !delivery.test && (
         <button
           type="button"
-          className={delivery.status === "succeeded" ? undefined : "primary"}
+          className={delivery.status === "pending" || delivery.status === "exhausted" ? "primary" : undefined}
           aria-disabled={retry.isPending}
           onClick={() => retry.isPending || retry.mutate()}
         >

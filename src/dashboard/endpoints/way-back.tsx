@@ -79,7 +79,7 @@ export function WayBack({ endpoint, test, onDone }: { endpoint: Endpoint; test: 
             <Opener label="Edit endpoint">{(close) => <EndpointForm endpoint={endpoint} onClose={close} />}</Opener>
           </Step>
           <Step number={2} name="Test it" done={works}>
-            <p>One signed request, which works while the endpoint is disabled.</p>
+            <p>Sends one signed request, even while it is disabled.</p>
             <TestButton test={test} primary={!works && !isEnabled} />
           </Step>
           <Step number={3} name="Enable it" done={isEnabled}>
@@ -98,7 +98,7 @@ export function WayBack({ endpoint, test, onDone }: { endpoint: Endpoint; test: 
             </button>
           </Step>
           <Step number={4} name="Replay what it missed" done={false}>
-            <p>You see how many events that is before any are sent.</p>
+            <p>You see the count before anything is sent.</p>
             <div className="row">
               <Opener label="Replay" className={isEnabled ? "primary" : undefined} disabled={!isEnabled}>
                 {(close) => <ReplayForm endpointId={endpoint.id} onClose={close} onStarted={onDone} />}

@@ -9,6 +9,8 @@ const PART = 16_000;
 
 function coloured(json: string): ReactNode {
   return tokenize(json).map(({ start, text }, index, tokens) => {
+    // Where a long line may wrap. It adds no character.
+    if (text === ",") return [text, <wbr key={start} />];
     if (/^[\s{}[\]:,]/.test(text)) return text;
     const kind = tokens[index + 1]?.text === ":" ? "key" : text.startsWith('"') ? "string" : "literal";
     return (

@@ -55,10 +55,10 @@ function TimeFilter({ name, label }: { name: string; label: string }): ReactNode
 
 export function TimeFilters(): ReactNode {
   return (
-    <>
+    <div className="period">
       <TimeFilter name="since" label="From" />
       <TimeFilter name="until" label="Until" />
-    </>
+    </div>
   );
 }
 

@@ -1,0 +1,103 @@
+// Runs the demo and photographs it.
+//   (no flags)     the pictures in docs/images
+//   --all FOLDER   also every page, at both widths and in both themes, to look through after a change
+import { join } from "node:path";
+import { parseArgs } from "node:util";
+import type { Browser, BrowserContextOptions, Page } from "playwright-core";
+import { launchChromium } from "../../test/browser/chromium.ts";
+import { ready } from "../../test/browser/ready.ts";
+import { type Api, createApi } from "../../test/support/api.ts";
+import { ROOT, startHookwright } from "../../test/support/command.ts";
+import { until } from "../../test/support/until.ts";
+
+const { values: flags } = parseArgs({ options: { all: { type: "string" } } });
+const IMAGES = join(ROOT, "docs/images");
+const WIDTHS = { wide: 1280, phone: 390 };
+
+interface Demo {
+  api: Api;
+  browser: Browser;
+  link(path: string): string;
+}
+
+async function open(browser: Browser, link: string, options: BrowserContextOptions): Promise<Page> {
+  const page = await browser.newPage({ locale: "en-GB", timezoneId: "UTC", ...options });
+  await page.goto(link);
+  await ready(page);
+  return page;
+}
+
+/** A delivery whose third attempt has failed, so that its next is some twenty seconds away. */
+async function betweenRetries(api: Api): Promise<string> {
+  const pending: { id: string; attempts: unknown[] }[] = (await api.get("/deliveries?status=pending&limit=250")).body
+    .data;
+  return pending.find(({ attempts }) => attempts.length === 3)?.id ?? "";
+}
+
+async function temporalPicture({ api, browser, link }: Demo): Promise<void> {
+  const id = await until(() => betweenRetries(api));
+  const page = await open(browser, link(`/deliveries/${id}`), {
+    viewport: { width: 1680, height: 800 },
+    deviceScaleFactor: 1.5,
+  });
+  await page.goto((await page.getByRole("link", { name: "Open in Temporal" }).getAttribute("href")) as string);
+  await page
+    .getByText(/Attempt 3/)
+    .first()
+    .waitFor();
+  await page.screenshot({ path: join(IMAGES, "temporal-ui.png"), animations: "disabled" });
+  await page.close();
+}
+
+async function dashboardPicture({ api, browser, link }: Demo): Promise<string> {
+  const { id } = await until(async () => (await api.get("/webhooks?status=disabled")).body.data[0], 120_000);
+  const page = await open(browser, link(`/endpoints/${id}`), {
+    viewport: { width: 1280, height: 1040 },
+    deviceScaleFactor: 1.5,
+  });
+  await page.screenshot({ path: join(IMAGES, "dashboard.png") });
+  await page.close();
+  return id;
+}
+
+async function everyPage({ api, browser, link }: Demo, folder: string, disabledId: string): Promise<void> {
+  const [delivery] = (await api.get(`/deliveries?endpoint_id=${disabledId}&limit=8`)).body.data.slice(-1);
+  const [flapping] = (await api.get("/webhooks?search=flapping")).body.data;
+  const links = {
+    "disabled-endpoint": link(`/endpoints/${disabledId}`),
+    endpoint: link(`/endpoints/${flapping.id}`),
+    overview: link("/overview?range=15m"),
+    endpoints: link("/endpoints"),
+    deliveries: link("/deliveries"),
+    delivery: link(`/deliveries/${delivery.id}`),
+    events: link("/events"),
+    event: link(`/events/${delivery.event_id}`),
+    catalog: link("/catalog"),
+    portal: (await api.post("/tokens", { tenant: delivery.tenant })).body.portal_url,
+    "sign-in": new URL(link("/")).origin,
+  };
+  for (const [name, url] of Object.entries(links)) {
+    const page = await open(browser, url, {});
+    for (const [size, width] of Object.entries(WIDTHS)) {
+      await page.setViewportSize({ width, height: 800 });
+      for (const colorScheme of ["light", "dark"] as const) {
+        await page.emulateMedia({ colorScheme });
+        await page.screenshot({ path: join(folder, `${name}-${size}-${colorScheme}.png`), fullPage: true });
+      }
+    }
+    await page.close();
+  }
+}
+
+const browser = await launchChromium();
+const command = startHookwright(["dev", "--demo"], { HOOKWRIGHT_PORT: "0", HOOKWRIGHT_GRPC_PORT: "0" });
+try {
+  await command.until(() => command.output().includes("The demo is running"));
+  const [, url = "", key = ""] = /Dashboard +(\S+)\/overview\S*#token=(\S+)/.exec(command.output()) ?? [];
+  const demo = { api: createApi(url, key), browser, link: (path: string): string => `${url}${path}#token=${key}` };
+  await temporalPicture(demo);
+  const disabledId = await dashboardPicture(demo);
+  if (flags.all) await everyPage(demo, flags.all, disabledId);
+} finally {
+  await Promise.all([browser.close(), command.kill()]);
+}
