@@ -17,7 +17,7 @@ export default defineConfig({
           name: "system",
           include: ["test/**/*.test.ts"],
           exclude: [...UNIT_TESTS, "test/deployment/**"],
-          globalSetup: "test/support/global-setup.ts",
+          globalSetup: ["test/browser/chromium.ts", "test/support/global-setup.ts"],
           maxConcurrency: 10,
           ...timeouts,
         },

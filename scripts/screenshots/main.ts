@@ -29,16 +29,16 @@ async function open(browser: Browser, link: string, options: BrowserContextOptio
 
 /** A delivery whose third attempt has failed, so that its next is some twenty seconds away. */
 async function betweenRetries(api: Api): Promise<string> {
-  const pending: { id: string; attempts: unknown[] }[] = (await api.get("/deliveries?status=pending&limit=250")).body
-    .data;
+  const pending: { id: string; attempts: unknown[] }[] = (
+    await api.get("/deliveries?status=pending&tenant=globex&limit=250")
+  ).body.data;
   return pending.find(({ attempts }) => attempts.length === 3)?.id ?? "";
 }
 
-async function temporalPicture({ api, browser, link }: Demo): Promise<void> {
-  const id = await until(() => betweenRetries(api));
-  const page = await open(browser, link(`/deliveries/${id}`), {
+async function temporalPicture({ browser, link }: Demo, deliveryId: string): Promise<void> {
+  const page = await open(browser, link(`/deliveries/${deliveryId}`), {
     viewport: { width: 1680, height: 800 },
-    deviceScaleFactor: 1.5,
+    deviceScaleFactor: 1.25,
   });
   await page.goto((await page.getByRole("link", { name: "Open in Temporal" }).getAttribute("href")) as string);
   await page
@@ -46,6 +46,22 @@ async function temporalPicture({ api, browser, link }: Demo): Promise<void> {
     .first()
     .waitFor();
   await page.screenshot({ path: join(IMAGES, "temporal-ui.png"), animations: "disabled" });
+  await page.close();
+}
+
+/** Saves what a link shows, after pressing `buttons`, in each width and theme. */
+async function everyLook({ browser }: Demo, name: string, link: string, ...buttons: string[]): Promise<void> {
+  if (!flags.all) return;
+  const page = await open(browser, link, {});
+  for (const button of buttons) await page.getByRole("button", { name: button, exact: true }).click();
+  await ready(page);
+  for (const [size, width] of Object.entries(WIDTHS)) {
+    await page.setViewportSize({ width, height: 800 });
+    for (const colorScheme of ["light", "dark"] as const) {
+      await page.emulateMedia({ colorScheme });
+      await page.screenshot({ path: join(flags.all, `${name}-${size}-${colorScheme}.png`), fullPage: true });
+    }
+  }
   await page.close();
 }
 
@@ -60,7 +76,8 @@ async function dashboardPicture({ api, browser, link }: Demo): Promise<string> {
   return id;
 }
 
-async function everyPage({ api, browser, link }: Demo, folder: string, disabledId: string): Promise<void> {
+async function everyPage(demo: Demo, disabledId: string): Promise<void> {
+  const { api, link } = demo;
   const [delivery] = (await api.get(`/deliveries?endpoint_id=${disabledId}&limit=8`)).body.data.slice(-1);
   const [flapping] = (await api.get("/webhooks?search=flapping")).body.data;
   const links = {
@@ -76,17 +93,17 @@ async function everyPage({ api, browser, link }: Demo, folder: string, disabledI
     portal: (await api.post("/tokens", { tenant: delivery.tenant })).body.portal_url,
     "sign-in": new URL(link("/")).origin,
   };
-  for (const [name, url] of Object.entries(links)) {
-    const page = await open(browser, url, {});
-    for (const [size, width] of Object.entries(WIDTHS)) {
-      await page.setViewportSize({ width, height: 800 });
-      for (const colorScheme of ["light", "dark"] as const) {
-        await page.emulateMedia({ colorScheme });
-        await page.screenshot({ path: join(folder, `${name}-${size}-${colorScheme}.png`), fullPage: true });
-      }
-    }
-    await page.close();
-  }
+  for (const [name, url] of Object.entries(links)) await everyLook(demo, name, url);
+  await everyLook(demo, "add-endpoint", links.endpoints, "Add endpoint", "Only some");
+  await everyLook(demo, "publish", links.catalog, "Publish event");
+  await everyLook(demo, "failed-test", links["disabled-endpoint"], "Send test");
+  await api.patch(`/webhooks/${disabledId}`, {
+    url: delivery.endpoint_url.replace("dead", "healthy"),
+    status: "enabled",
+  });
+  await everyLook(demo, "replay", links["disabled-endpoint"], "Replay");
+  await api.post(`/webhooks/${disabledId}/replay`, {});
+  await everyLook(demo, "replaying", links["disabled-endpoint"]);
 }
 
 const browser = await launchChromium();
@@ -95,9 +112,11 @@ try {
   await command.until(() => command.output().includes("The demo is running"));
   const [, url = "", key = ""] = /Dashboard +(\S+)\/overview\S*#token=(\S+)/.exec(command.output()) ?? [];
   const demo = { api: createApi(url, key), browser, link: (path: string): string => `${url}${path}#token=${key}` };
-  await temporalPicture(demo);
+  const retrying = await until(() => betweenRetries(demo.api));
+  await temporalPicture(demo, retrying);
+  await everyLook(demo, "retrying-delivery", demo.link(`/deliveries/${retrying}`));
   const disabledId = await dashboardPicture(demo);
-  if (flags.all) await everyPage(demo, flags.all, disabledId);
+  if (flags.all) await everyPage(demo, disabledId);
 } finally {
   await Promise.all([browser.close(), command.kill()]);
 }
