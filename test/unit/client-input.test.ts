@@ -38,6 +38,7 @@ test.for([
   ['[\n{"a":1}\n{"a":1}]', /^line 3 .* expected ","/],
   ['\n[{"a":1},\n', /^line 2 opens an array/],
   ['{"a":1},\n{"a":1}', /^line 1 is not valid JSON/],
+  ['[{\n"a":\nNaN\n}]', /^line 1 is not valid JSON, noticed on line 3: unexpected "N", near NaN$/],
   ["1,000\n", /^line 1 is not valid JSON/],
   [`{}\n{"a":"${"x".repeat(10 * 2 ** 20)}"}`, /^line 2 starts a value that is over 1 MiB/],
   [Buffer.from('\ufeff{"a":1}', "utf16le"), /not UTF-8/],

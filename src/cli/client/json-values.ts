@@ -1,3 +1,4 @@
+import { readDocument, valueEnd } from "../../domain/raw-json.ts";
 import { CommandError } from "./failure.ts";
 
 export interface JsonValue {
@@ -23,18 +24,22 @@ export function parseValue(written: string, line: number, where = `line ${line}`
   // No valid JSON string holds a bare CR, so this changes only the space between tokens.
   const text = written.replace(/\r\n?/g, "\n");
   try {
+    // `JSON.parse` does not always say where an error is.
+    readDocument(text, (start) => valueEnd(text, start));
     return { text, parsed: JSON.parse(text), line };
   } catch (error) {
-    const [, cause, position] = /^(.*?)(?: (?:in JSON )?at position (\d+).*)?$/s.exec((error as Error).message) ?? [];
-    const below = text.slice(0, Number(position ?? 0)).split("\n").length - 1;
+    const [cause, character] = (error as Error).message.split(" at character ");
+    const at = Number(character ?? 1) - 1;
+    const below = text.slice(0, at).split("\n").length - 1;
+    const near = character ? text.slice(at, at + 20).split("\n")[0] : "";
     const noticed = below > 0 ? `, noticed on line ${line + below}` : "";
-    throw new CommandError(`${where} is not valid JSON${noticed}: ${cause}`);
+    throw new CommandError(`${where} is not valid JSON${noticed}: ${cause}${near && `, near ${near}`}`);
   }
 }
 
 /**
  * Cuts a stream into JSON values, holding one at a time. That covers JSON Lines, one indented document and jq's output
- * alike. With `unwrapArrays`, an outermost array gives its elements. Only ends are found here; `JSON.parse` judges.
+ * alike. With `unwrapArrays`, an outermost array gives its elements. It only finds ends; `parseValue` judges.
  */
 export function createSplitter(unwrapArrays: boolean): Splitter {
   let line = 1;
