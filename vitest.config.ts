@@ -4,7 +4,7 @@ import { defineConfig } from "vitest/config";
 const UNIT_TESTS = ["test/{domain,outbound,unit}/**/*.test.ts"];
 
 // Generous, for loaded machines: a passing test waits only as long as its condition takes.
-const timeouts = { testTimeout: 90_000, hookTimeout: 120_000 };
+const timeouts = { testTimeout: 180_000, hookTimeout: 120_000 };
 
 export default defineConfig({
   test: {

@@ -51,12 +51,7 @@ if (flags.force) rmSync("dist", { recursive: true, force: true });
 mkdirSync("dist", { recursive: true });
 const serverSources = serverFolders.map((folder) => join("src", folder));
 if (isStale("dist/cli/main.js", serverSources)) compileServer();
-if (existsSync("src/workflows/index.ts") && isStale("dist/workflow-bundle.js", ["src/workflows", "src/domain"]))
-  await bundleWorkflows();
-if (
-  !flags["no-dashboard"] &&
-  existsSync("src/dashboard/index.html") &&
-  isStale("dist/dashboard/index.html", ["src/dashboard", "src/domain"])
-) {
+if (isStale("dist/workflow-bundle.js", ["src/workflows", "src/domain"])) await bundleWorkflows();
+if (!flags["no-dashboard"] && isStale("dist/dashboard/index.html", ["src/dashboard", "src/domain"])) {
   await buildDashboard();
 }

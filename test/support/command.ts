@@ -17,7 +17,7 @@ export interface Command {
   exited: Promise<number | null>;
   /** Waits until `check` holds. Fails at once, with the output, if the command ends first. */
   until(check: () => unknown): Promise<void>;
-  /** Signals it and waits for its end. */
+  /** Signals its whole process group, as a terminal does (npx passes no signal on), and waits for its end. */
   kill(signal?: NodeJS.Signals): Promise<number | null>;
 }
 
@@ -26,6 +26,7 @@ export function startProgram(program: string, args: string[], env: Env = {}, cwd
   const inherited = Object.entries(process.env).filter(([name]) => !/^(HOOKWRIGHT_(?!CACHE_DIR)|TEMPORAL_)/.test(name));
   const child = spawn(program, args, {
     cwd,
+    detached: true,
     env: { ...Object.fromEntries(inherited), ...env },
     stdio: ["ignore", "pipe", "pipe"],
   });
@@ -52,7 +53,11 @@ export function startProgram(program: string, args: string[], env: Env = {}, cwd
       if (ended) throw new Error(`${args.join(" ")} ended early:\n${output}`);
     },
     kill(signal = "SIGTERM") {
-      child.kill(signal);
+      try {
+        if (!ended) process.kill(-(child.pid as number), signal);
+      } catch {
+        // It has ended already.
+      }
       return exited;
     },
   };

@@ -28,9 +28,9 @@ interface ServerOptions {
 const START_TIMEOUT_MS = 120_000;
 const STOP_TIMEOUT_MS = 30_000;
 
-/** Signals `child` if this process ends first, even by `kill -9`: a shell waits for our end of a pipe to close. */
+/** Signals a detached child's group if this process ends first, even by `kill -9`: a shell waits on a pipe from us. */
 export function stopWithParent(child: ChildProcess, signal: NodeJS.Signals): void {
-  const script = 'read _ || { kill -s "$0" "$1"; kill -s CONT "$1"; }';
+  const script = 'read _ || { kill -s "$0" -- "-$1"; kill -s CONT -- "-$1"; }';
   const watcher = spawn("/bin/sh", ["-c", script, signal.slice("SIG".length), String(child.pid)], {
     detached: true,
     stdio: ["pipe", "ignore", "ignore"],
