@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type EndpointId, type EventId, isEndpointId, isEventId } from "../../domain/ids.ts";
+import { isEndpointId, isEventId } from "../../domain/ids.ts";
 import { RawJson } from "../../domain/raw-json.ts";
 import { ERROR_STATUS, type ErrorCode } from "../errors.ts";
 
@@ -38,18 +38,16 @@ export const eventTypeFilter = typeName.regex(
   "must be a type like payout.paid, or a group like payout.*",
 );
 
-export const eventId = z
-  .string()
-  .trim()
-  .refine(isEventId, "must be an event's id: evt_ and 26 more characters") as unknown as z.ZodType<EventId, string>;
+function id<Id extends string>(is: (text: string) => text is Id, prefix: string, digits: number): z.ZodType<Id> {
+  return z
+    .string()
+    .trim()
+    .refine(is, `must be ${prefix} and ${digits} hex digits`)
+    .meta({ pattern: `^${prefix}[0-9a-f]{${digits}}$` });
+}
 
-export const endpointId = z
-  .string()
-  .trim()
-  .refine(isEndpointId, "must be an endpoint's id: ep_ and 14 more characters") as unknown as z.ZodType<
-  EndpointId,
-  string
->;
+export const eventId = id(isEventId, "evt_", 26);
+export const endpointId = id(isEndpointId, "ep_", 14);
 
 /** An id that has the wrong form is not refused here: it is not found. */
 export const idParams = z.object({ id: z.string().trim() });

@@ -21,6 +21,7 @@ const url = z
   })
   .meta({
     description: "Up to 2,048 characters. A user name and password in it are sent as Basic authentication.",
+    pattern: "^https?://",
     examples: ["https://example.com/webhooks"],
   });
 
