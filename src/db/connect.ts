@@ -2,11 +2,9 @@ import { DrizzleQueryError } from "drizzle-orm";
 import { drizzle, type NodePgDatabase } from "drizzle-orm/node-postgres";
 import pg from "pg";
 import type { Log } from "../domain/runtime.ts";
+import type { Queryable } from "./queryable.ts";
 
-/** A pool, a client or a transaction. */
-export interface Queryable {
-  query<Row extends pg.QueryResultRow>(text: string, values?: unknown[]): Promise<{ rows: Row[] }>;
-}
+export type { Queryable };
 
 export interface Session extends Queryable {
   orm: NodePgDatabase;

@@ -1,5 +1,6 @@
 import { sql } from "drizzle-orm";
-import { type Queryable, safeError } from "../db/connect.ts";
+import { safeError } from "../db/connect.ts";
+import type { Queryable } from "../db/queryable.ts";
 
 /** A `pg` client, or a drizzle transaction on `pg`. Described by shape, so that any version of either fits. */
 export type Transaction =
