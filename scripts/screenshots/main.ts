@@ -37,7 +37,7 @@ async function betweenRetries(api: Api): Promise<string> {
 
 async function temporalPicture({ browser, link }: Demo, deliveryId: string): Promise<void> {
   const page = await open(browser, link(`/deliveries/${deliveryId}`), {
-    viewport: { width: 1680, height: 800 },
+    viewport: { width: 1760, height: 820 },
     deviceScaleFactor: 1.25,
   });
   await page.goto((await page.getByRole("link", { name: "Open in Temporal" }).getAttribute("href")) as string);

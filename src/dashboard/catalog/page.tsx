@@ -16,35 +16,30 @@ function Entry({ entry }: { entry: EventType }): ReactNode {
   const { name } = entry;
   const [example, schema] = [textIfAny(entry.example), textIfAny(entry.schema)];
   const { isOperator } = useViewer();
-  const actions = (
+  const actions = isOperator && (
     <div className="row">
-      <Link className="button" to={withParams("/events", { type: name })}>
-        Events
-      </Link>
-      {isOperator && (
-        <>
-          <PublishButton type={name} />
-          <Opener label="Edit">{(close) => <EntryForm entry={entry} onClose={close} />}</Opener>
-          <Opener label="Remove">
-            {(close) => (
-              <FormDialog
-                title={`Remove ${name}?`}
-                submit="Remove type"
-                destructive
-                action={() => call("DELETE", entryPath(name))}
-                onClose={close}
-              >
-                <p>Events of this type can still be published, and are no longer checked against a schema.</p>
-              </FormDialog>
-            )}
-          </Opener>
-        </>
-      )}
+      <PublishButton type={name} />
+      <Opener label="Edit">{(close) => <EntryForm entry={entry} onClose={close} />}</Opener>
+      <Opener label="Remove">
+        {(close) => (
+          <FormDialog
+            title={`Remove ${name}?`}
+            submit="Remove type"
+            destructive
+            action={() => call("DELETE", entryPath(name))}
+            onClose={close}
+          >
+            <p>Events of this type can still be published, and are no longer checked against a schema.</p>
+          </FormDialog>
+        )}
+      </Opener>
     </div>
   );
   return (
     <Card title={name} actions={actions}>
-      {entry.description && <p className="prose">{entry.description}</p>}
+      <p className="prose">
+        {entry.description} <Link to={withParams("/events", { type: name })}>See these events</Link>
+      </p>
       {example && <Json label="Example" text={example} startIndented />}
       {schema ? (
         <Json label="Schema" text={schema} startIndented />

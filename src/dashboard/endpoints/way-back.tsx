@@ -86,7 +86,7 @@ export function WayBack({ endpoint, test, onDone }: { endpoint: Endpoint; test: 
             <p>
               {isLocked
                 ? "Only the operator who disabled it can enable it. Ask their support."
-                : "New events are sent again from then on."}
+                : "New events are sent to it again."}
             </p>
             <button
               type="button"
@@ -98,7 +98,7 @@ export function WayBack({ endpoint, test, onDone }: { endpoint: Endpoint; test: 
             </button>
           </Step>
           <Step number={4} name="Replay what it missed" done={false}>
-            <p>You see the count before anything is sent.</p>
+            <p>You see how many events there are before any is sent.</p>
             <div className="row">
               <Opener label="Replay" className={isEnabled ? "primary" : undefined} disabled={!isEnabled}>
                 {(close) => <ReplayForm endpointId={endpoint.id} onClose={close} onStarted={onDone} />}

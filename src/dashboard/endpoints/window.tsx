@@ -36,6 +36,11 @@ function verdict({ status, disables, failures, conditions }: Health): string {
   return `${reached} of 3 limits reached. The endpoint is disabled if it reaches all three.`;
 }
 
+/** A disabled endpoint's slices drop out one by one. To show it under the limits then would mislead. */
+function showsLimits({ status, disables, conditions }: Health): boolean {
+  return disables && (status === "enabled" || Object.values(conditions).every(({ met }) => met));
+}
+
 export function WindowCard({ endpointId }: { endpointId: string }): ReactNode {
   const query = useRead<Health>(`/webhooks/${endpointId}/health`);
   const span = query.data && (
@@ -66,7 +71,7 @@ export function WindowCard({ endpointId }: { endpointId: string }): ReactNode {
               />
             </div>
             <p>{verdict(health)}</p>
-            {health.disables && (
+            {showsLimits(health) && (
               <ul className="conditions">
                 <Condition name="Failures" of={health.conditions.failures} format={formatCount} />
                 <Condition name="Failure rate" of={health.conditions.failure_rate} format={formatShare} />
