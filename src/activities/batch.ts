@@ -1,7 +1,8 @@
 import { Context } from "@temporalio/activity";
 import type { Counts, Within } from "./run.ts";
 
-export const BATCH_SIZE = 1_000;
+/** A workflow costs as much as 200 first attempts do, so batches of 1,000 would lose a sixth of the rate. */
+export const BATCH_SIZE = 10_000;
 
 /** A batch takes work until it is about full, has had none for a moment, or has been open too long. */
 const MIN_ROOM = 50;

@@ -1,3 +1,4 @@
+import type { DeliveryId } from "../domain/ids.ts";
 import { type Attempt, createAttempt } from "./attempt.ts";
 import type { WorkerContext } from "./context.ts";
 import { createLoad, type Load } from "./load.ts";
@@ -8,8 +9,16 @@ export interface Courier extends WorkerContext {
   attempt: Attempt;
   recorder: Recorder;
   load: Load;
+  /** The deliveries that an activity here is busy with. One can outlast the local activity that began it. */
+  underWay: Map<DeliveryId, Promise<void>>;
 }
 
 export function createCourier(context: WorkerContext): Courier {
-  return { ...context, attempt: createAttempt(context), recorder: createRecorder(context), load: createLoad() };
+  return {
+    ...context,
+    attempt: createAttempt(context),
+    recorder: createRecorder(context),
+    load: createLoad(),
+    underWay: new Map(),
+  };
 }

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { type Beginning, beginAttempt } from "../db/engine/begin.ts";
 import { cancelDeliveries } from "../db/engine/cancel.ts";
 import type { AttemptRecord } from "../db/engine/record.ts";
@@ -8,51 +9,54 @@ import { leaseMs } from "./context.ts";
 import type { Courier } from "./courier.ts";
 
 export interface DeliveryActivities {
-  /** Makes the attempt that is due, if one is. A receiver's failure is a result; only our own faults throw. */
+  /**
+   * Makes the attempt that is due, if one is, or waits for the one under way. So it may be called any number of times.
+   * A receiver's failure is a result; only our own faults throw.
+   */
   attemptDelivery(id: DeliveryId, draw: number): Promise<Next>;
+  /** The same, but gives null for an attempt that takes long or throws, and leaves that to `attemptDelivery`. */
+  attemptQuickly(id: DeliveryId, draw: number): Promise<Next | null>;
   cancelDelivery(id: DeliveryId): Promise<void>;
 }
 
-/** How often a workflow looks again at a delivery that another worker is sending. */
-const YIELD_MS = 5_000;
+/** A local activity holds its workflow task open, and Temporal charges for every eight seconds of that. */
+const QUICK_MS = 1_000;
+/** How often we look at a delivery that another worker is sending: soon at first, then less often. */
+const YIELD_MS = { first: 250, most: 4_000 };
+
+function sleepAfter(attempt: number, gaps: number, ms: number, code?: number | null, error?: string | null): Next {
+  return {
+    do: "sleep",
+    ms,
+    why: `Attempt ${attempt}/${gaps + 1} failed: ${code ? `HTTP ${code}` : error?.split(":")[0]}`,
+  };
+}
 
 export function createDeliveryActivities(courier: Courier, onBegun: (id: DeliveryId) => void): DeliveryActivities {
-  const { db, settings, clock, load, recorder } = courier;
+  const { db, settings, clock, load, recorder, underWay } = courier;
 
-  function after({ reason, next, code, error }: AttemptRecord, step: number, schedule: number[]): Next {
-    if (next === undefined) return { do: "end", status: reason ? "exhausted" : "succeeded", reason: reason ?? null };
-    const cause = code === undefined ? error?.split(":")[0] : `HTTP ${code}`;
-    return { do: "sleep", ms: next - clock(), why: `Attempt ${step + 1} of ${schedule.length + 1} failed (${cause})` };
-  }
-
-  async function send(
-    { lease, step, schedule: kept, payload }: Beginning & { do: "send" },
-    draw: number,
-  ): Promise<Next> {
-    const schedule = kept ?? settings.retrySchedule;
-    const plan = {
-      eventId: payload.id,
-      body: Buffer.from(envelope(payload)),
-      sendAt: lease.sendAt,
-      step,
-      schedule,
-      draw,
-    };
+  async function send(row: Beginning & { do: "send" }, draw: number): Promise<Next> {
+    const { lease, step, payload } = row;
+    const schedule = row.schedule ?? settings.retrySchedule;
+    const body = Buffer.from(envelope(payload));
     let made: AttemptRecord | undefined;
-    load.change(lease.endpointId, 1, plan.body.length);
+    load.change(lease.endpointId, 1, body.length);
     try {
-      made = await courier.attempt(lease, plan);
+      made = await courier.attempt(lease, { eventId: payload.id, body, sendAt: lease.sendAt, step, schedule, draw });
     } finally {
-      load.change(lease.endpointId, -1, -plan.body.length);
+      load.change(lease.endpointId, -1, -body.length);
       const unsent = made ? [] : [payload.id];
       await recorder.write({ endpoint: lease.endpointId, holder: lease.holder, slots: 0, unsent }, made);
     }
-    return made ? after(made, step, schedule) : { do: "park" };
+    if (!made) return { do: "park" };
+    if (made.next !== undefined)
+      return sleepAfter(step + 1, schedule.length, made.next - clock(), made.code, made.error);
+    return { do: "end", status: made.reason ? "exhausted" : "succeeded", reason: made.reason ?? null };
   }
 
-  return {
-    async attemptDelivery(id, draw) {
-      const pair = pairOf(id);
+  async function followRow(id: DeliveryId, draw: number): Promise<Next> {
+    const pair = pairOf(id);
+    for (let pause = YIELD_MS.first; ; pause = Math.min(2 * pause, YIELD_MS.most)) {
       const room = load.room(pair.endpointId) > 0;
       const row = await beginAttempt(db, pair, {
         holder: newId("lease"),
@@ -61,18 +65,27 @@ export function createDeliveryActivities(courier: Courier, onBegun: (id: Deliver
         now: clock(),
       });
       onBegun(id);
-      switch (row.do) {
-        case "send":
-          return send(row, draw);
-        case "wait":
-          return { do: "sleep", ms: row.until - clock(), why: `Attempt ${row.step} failed` };
-        case "yield":
-          return { do: "sleep", ms: Math.min(row.until - clock(), YIELD_MS), why: "Another worker holds the attempt" };
-        default:
-          return row;
-      }
-    },
+      if (row.do === "send") return send(row, draw);
+      if (row.do === "wait") return sleepAfter(row.step, row.gaps, row.until - clock(), row.code, row.error);
+      if (row.do !== "yield") return row;
+      await sleep(Math.min(pause, Math.max(0, row.until - clock())));
+    }
+  }
 
+  function attemptDelivery(id: DeliveryId, draw: number): Promise<Next> {
+    // The row is read again after the earlier call, since it may have changed while that was sending.
+    const next = (underWay.get(id) ?? Promise.resolve()).then(() => followRow(id, draw));
+    const forget = (): void => {
+      if (underWay.get(id) === ended) underWay.delete(id);
+    };
+    const ended = next.then(forget, forget);
+    underWay.set(id, ended);
+    return next;
+  }
+
+  return {
+    attemptDelivery,
+    attemptQuickly: (id, draw) => Promise.race([attemptDelivery(id, draw).catch(() => null), sleep(QUICK_MS, null)]),
     async cancelDelivery(id) {
       const { endpointId, eventId } = pairOf(id);
       await cancelDeliveries(db, endpointId, [eventId], "operator", clock());

@@ -24,6 +24,10 @@ export interface BatchAdmission {
 const RUN_MS = 100;
 const MAX_DEPTH = 50;
 const MIN_RUN_ROWS = 4;
+/** The rows of one claim. More would stall the event loop, and with it every other tenant. */
+const PASS_ROWS = 1_000;
+/** Once caught up, a busy worker lets rows gather, a millisecond for each that it last took, as every claim costs. */
+const MAX_PAUSE_MS = 20;
 const RUN_BYTES = 4 * 1024 * 1024;
 /** A batch that has not opened here by then has gone to another worker. */
 const OPEN_WITHIN_MS = 100;
@@ -32,6 +36,7 @@ export function startBatchAdmission(courier: Courier, starter: Starter, open: Se
   const { db, settings, clock, load, log, observer } = courier;
   const turns = createTurns();
   const paces = new LRUCache<EndpointId, number>({ max: 10_000 });
+  let behind = false;
   let wantsBatch = false;
   let onOpened = (): void => {};
 
@@ -72,11 +77,12 @@ export function startBatchAdmission(courier: Courier, starter: Starter, open: Se
   }
 
   async function fill(batch: OpenBatch): Promise<{ rows: number; sent: Promise<unknown> }> {
-    const asks = ask(batch.room);
+    const asks = ask(Math.min(batch.room, PASS_ROWS));
     const limits = { bytesEach: RUN_BYTES, leaseMs: leaseMs(settings), now: clock() };
     const runs = asks.size === 0 ? [] : await claimRuns(db, [...asks.values()], limits);
     const bodies = await bodiesOf(runs);
     const more = new Set(runs.filter((run) => run.more).map((run) => run.lease.endpointId));
+    behind = more.size > 0;
     for (const turn of asks.keys()) if (more.has(turn.endpointId)) turns.add(turn);
 
     let rows = 0;
@@ -96,13 +102,14 @@ export function startBatchAdmission(courier: Courier, starter: Starter, open: Se
     if (turns.size() === 0) return undefined;
     const [batch] = open;
     // The next one is started while this one fills, so that a stream of work never waits for Temporal.
-    if (!batch || (open.size === 1 && batch.room < BATCH_SIZE / 2)) {
+    if (!batch || (open.size === 1 && batch.room < 2 * PASS_ROWS)) {
       wantsBatch = true;
       starts.kick();
     }
     if (!batch) return undefined;
+    const { room } = batch;
     await batch.take(() => fill(batch));
-    await sleep(0);
+    if (!behind) await sleep(Math.min(MAX_PAUSE_MS, room - batch.room));
     return 0;
   });
 

@@ -42,6 +42,8 @@ const RECONNECT_MS = 1_000;
 const HEALTH_EVERY_MS = 2_000;
 /** Activity slots beyond the open requests, for the endpoint workflows and for attempts that only read their row. */
 const SPARE_SLOTS = 200;
+/** A first attempt holds its workflow task for up to a second, so this is more than a worker starts in that time. */
+const QUICK_ATTEMPTS = 500;
 
 /** Call it once in a process, before `startWorker`. */
 export function installTemporalRuntime(log: Log): void {
@@ -92,6 +94,8 @@ export function startWorker({ temporal, ...context }: WorkerContext & { temporal
       }),
       interceptors: temporal.interceptors,
       maxConcurrentActivityTaskExecutions: CAPACITY + SPARE_SLOTS,
+      maxConcurrentWorkflowTaskExecutions: QUICK_ATTEMPTS,
+      maxConcurrentLocalActivityExecutions: QUICK_ATTEMPTS,
       maxCachedWorkflows: CAPACITY + SPARE_SLOTS,
       maxHeartbeatThrottleInterval: "2s",
       // How long a delivery that last ran on a dead worker waits for it.
@@ -135,7 +139,9 @@ export function startWorker({ temporal, ...context }: WorkerContext & { temporal
     problem: () => problem,
     async stop() {
       stopping.abort();
+      const lapsed = sleep(leaseMs(settings), undefined, { ref: false });
       await serving;
+      await Promise.race([Promise.all(courier.underWay.values()), lapsed]);
       courier.recorder.abandon();
     },
   };

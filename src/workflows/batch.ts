@@ -12,7 +12,7 @@ const { sendBatch } = proxyActivities<BatchActivities>({
   retry: { maximumAttempts: 1 },
 });
 
-/** The first attempts of up to a thousand deliveries. One that has to retry gets a workflow of its own. */
+/** The first attempts of up to ten thousand deliveries. One that has to retry gets a workflow of its own. */
 export function batch(id: string): Promise<Counts> {
   return sendBatch(id);
 }

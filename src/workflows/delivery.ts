@@ -1,4 +1,4 @@
-import { CancellationScope, continueAsNew, isCancellation, proxyActivities, workflowInfo } from "@temporalio/workflow";
+import * as temporal from "@temporalio/workflow";
 import type { DeliveryActivities } from "../activities/delivery.ts";
 import type { Next } from "../domain/delivery.ts";
 import type { DeliveryId } from "../domain/ids.ts";
@@ -15,20 +15,22 @@ export interface DeliveryInput {
 /** One event to one endpoint: attempt, sleep out the jittered gap, attempt again, until the row says that it has ended. */
 export async function delivery({ id, attemptTimeoutMs, sleepMs }: DeliveryInput): Promise<Next> {
   const options = {
+    summary: "Sign, POST and record",
     startToCloseTimeout: attemptTimeoutMs,
     retry: UNTIL_IT_WORKS,
     cancellationType: "TRY_CANCEL",
   } as const;
-  const { attemptDelivery } = proxyActivities<DeliveryActivities>({ ...options, summary: "Sign, POST and record" });
-  const { cancelDelivery } = proxyActivities<DeliveryActivities>({ ...options, summary: "Record the cancellation" });
+  const regular = temporal.proxyActivities<DeliveryActivities>(options);
+  const local = temporal.proxyLocalActivities<DeliveryActivities>(options);
   const alarm = listenForWake();
 
   try {
     if (sleepMs) await alarm.wait("An earlier attempt failed", sleepMs);
-    while (!workflowInfo().continueAsNewSuggested) {
+    for (let first = !sleepMs; !temporal.workflowInfo().continueAsNewSuggested; first = false) {
       alarm.rang = false;
       const jitter = Math.random();
-      const next = await attemptDelivery(id, jitter);
+      // Most deliveries end with a quick first attempt, which as a local activity costs Temporal half as much.
+      const next = (first && (await local.attemptQuickly(id, jitter))) || (await regular.attemptDelivery(id, jitter));
 
       if (next.do === "sleep") await alarm.wait(next.why, next.ms);
       else if (next.do === "park") await alarm.wait("Due, and waiting for a turn within the endpoint's limits");
@@ -36,8 +38,9 @@ export async function delivery({ id, attemptTimeoutMs, sleepMs }: DeliveryInput)
       else if (!alarm.rang) return next;
     }
   } catch (error) {
-    if (isCancellation(error)) await CancellationScope.nonCancellable(() => cancelDelivery(id));
+    const { cancelDelivery } = temporal.proxyActivities<DeliveryActivities>({ ...options, summary: "Record it" });
+    if (temporal.isCancellation(error)) await temporal.CancellationScope.nonCancellable(() => cancelDelivery(id));
     throw error;
   }
-  return continueAsNew<typeof delivery>({ id, attemptTimeoutMs });
+  return temporal.continueAsNew<typeof delivery>({ id, attemptTimeoutMs });
 }

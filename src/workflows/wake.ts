@@ -1,5 +1,4 @@
 import { condition, defineSignal, setCurrentDetails, setDefaultSignalHandler, setHandler } from "@temporalio/workflow";
-import { formatDuration } from "../domain/duration.ts";
 
 /** Means only "read your row again", as does any other signal, so one that is lost, late or repeated does no harm. */
 export const wakeSignal = defineSignal("wake");
@@ -23,8 +22,8 @@ export function listenForWake(): Alarm {
         setCurrentDetails(why);
         await condition(() => alarm.rang);
       } else {
-        const until = new Date(Date.now() + ms).toISOString().replace(/T(.{8}).*/, " $1 UTC");
-        const summary = `${why}. Sleeps ${formatDuration(ms)}, until ${until}`;
+        const until = new Date(Date.now() + ms).toISOString().replace(/T(.{8}).*/, " $1Z");
+        const summary = `${why}. Sleeps until ${until}`;
         setCurrentDetails(summary);
         await condition(() => alarm.rang, Math.ceil(ms), { summary });
       }

@@ -1,6 +1,6 @@
 import type { EndpointId, EventId, Pair } from "../../domain/ids.ts";
 import type { Queryable } from "../connect.ts";
-import { call, routine } from "./routine.ts";
+import { call, routine, subroutine } from "./routine.ts";
 import { PACE_HORIZON_MS, REPAIR_AFTER_MS } from "./slots.ts";
 
 /** Slots that have been taken, with the endpoint as it was at that moment. */
@@ -80,7 +80,7 @@ export const admitRoutines = [
   ),
 
   // The first due rows of some lanes: at least one, and no more than fit in so many bytes.
-  routine(
+  subroutine(
     `due_rows(p_endpoint text, p_disablings int, p_lanes int[], p_rows int, p_bytes bigint, p_now float8) RETURNS tid[]`,
     `DECLARE v_rows tid[]; v_stale boolean;
     BEGIN

@@ -14,7 +14,7 @@ export interface Payload {
 
 export type Beginning =
   | Extract<Next, { do: "end" | "park" }>
-  | { do: "wait"; until: number; step: number }
+  | { do: "wait"; until: number; step: number; gaps: number; code: number | null; error: string | null }
   /** Another worker is sending it. */
   | { do: "yield"; until: number }
   | { do: "send"; lease: Lease; step: number; schedule: number[] | null; payload: Payload };
@@ -23,7 +23,7 @@ export const beginRoutines = [
   routine(
     `begin_attempt(p_endpoint text, p_event text, p_holder text, p_room boolean, p_lease float8, p_now float8)
       RETURNS json`,
-    `DECLARE e endpoints; q queue; v_reserved boolean; v_held timestamptz;
+    `DECLARE e endpoints; q queue; a attempts; v_reserved boolean; v_held timestamptz;
     BEGIN
       PERFORM pass_gates(ARRAY[p_endpoint]);
       DELETE FROM slots WHERE endpoint_id = p_endpoint AND holder = p_event;
@@ -44,10 +44,15 @@ export const beginRoutines = [
       v_held := (SELECT expires_at FROM slots WHERE endpoint_id = p_endpoint AND holder = q.holder);
       IF v_held > time_of(p_now) THEN RETURN json_build_object('do', 'yield', 'until', ms_of(v_held)); END IF;
 
-      IF q.next_attempt_at > time_of(p_now) THEN
+      -- A first attempt is due at once, even if the publisher's clock is ahead of ours.
+      IF q.step > 0 AND q.next_attempt_at > time_of(p_now) THEN
         UPDATE queue SET lane = 0, started = true, admit_at = next_attempt_at + interval '${REPAIR_AFTER_MS} ms'
         WHERE event_id = p_event AND endpoint_id = p_endpoint;
-        RETURN json_build_object('do', 'wait', 'until', ms_of(q.next_attempt_at), 'step', q.step);
+        SELECT * INTO a FROM attempts WHERE event_id = p_event AND endpoint_id = p_endpoint ORDER BY number DESC LIMIT 1;
+        RETURN json_build_object(
+          'do', 'wait', 'until', ms_of(q.next_attempt_at), 'step', q.step, 'gaps', cardinality(q.schedule),
+          'code', a.status_code, 'error', a.error
+        );
       END IF;
 
       IF NOT (v_reserved OR p_room) OR free_slots(e, p_now) <= 0

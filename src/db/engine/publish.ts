@@ -31,12 +31,26 @@ export type Insertion =
 interface Answer {
   outcome: "stored" | "conflict" | "stale_catalog";
   index: number;
-  matches: { tenant: string; type: string; endpoints: EndpointId[] }[] | null;
+  /** An endpoint, a tenant and a type, joined by the separator. */
+  matches: string[] | null;
   repeats: (Stored & { index: number })[] | null;
 }
 
 /** JSON text cannot hold this character, so payloads travel joined by it, with nothing to escape. */
 const SEPARATOR = "\x1e";
+
+const GIVEN = `ROWS FROM (
+  json_to_recordset(p_events) AS (id text, tenant text, type text, at float8, key text),
+  string_to_table(p_data, chr(30))
+) WITH ORDINALITY AS g(id, tenant, type, at, key, data, n)`;
+
+const storeEvents = (onConflict: string): string => `WITH stored AS (
+  INSERT INTO events (id, tenant, type, occurred_at, idempotency_key, data)
+  SELECT id, tenant, type, time_of(at), key, data FROM ${GIVEN} ${onConflict}
+  RETURNING id, tenant, type, octet_length(data) AS size
+)
+SELECT array_agg(id), array_agg(tenant), array_agg(type), array_agg(size) INTO v_ids, v_tenants, v_types, v_sizes
+FROM stored`;
 
 export const publishRoutines = [
   routine(
@@ -44,37 +58,24 @@ export const publishRoutines = [
     `DECLARE
       v_ids text[]; v_tenants text[]; v_types text[]; v_sizes int[];
       v_repeats json; v_conflict int; v_matches json; v_mark bigint;
+      v_keyed boolean := strpos(p_events::text, '"key"') > 0;
     BEGIN
       IF p_catalog <> (SELECT catalog_version FROM state) THEN RETURN '{"outcome":"stale_catalog"}'; END IF;
 
-      WITH given AS (
-        SELECT * FROM ROWS FROM (
-          json_to_recordset(p_events) AS (id text, tenant text, type text, at float8, key text),
-          string_to_table(p_data, chr(30))
-        ) WITH ORDINALITY AS e(id, tenant, type, at, key, data, n)
-      ), stored AS (
-        INSERT INTO events (id, tenant, type, occurred_at, idempotency_key, data)
-        SELECT id, tenant, type, time_of(at), NULL, data FROM given WHERE key IS NULL
-        RETURNING id, tenant, type, octet_length(data) AS size
-      ), keyed AS (
+      IF v_keyed THEN
         -- In one order, so that two callers with the same keys cannot deadlock.
-        INSERT INTO events (id, tenant, type, occurred_at, idempotency_key, data)
-        SELECT id, tenant, type, time_of(at), key, data FROM given WHERE key IS NOT NULL
-        ORDER BY tenant COLLATE "C", key COLLATE "C", n
-        ON CONFLICT (tenant, idempotency_key) WHERE idempotency_key IS NOT NULL DO NOTHING
-        RETURNING id, tenant, type, octet_length(data) AS size
-      )
-      SELECT array_agg(id), array_agg(tenant), array_agg(type), array_agg(size) INTO v_ids, v_tenants, v_types, v_sizes
-      FROM (TABLE stored UNION ALL TABLE keyed) fresh;
+        ${storeEvents(`ORDER BY tenant COLLATE "C", key COLLATE "C", n
+          ON CONFLICT (tenant, idempotency_key) WHERE idempotency_key IS NOT NULL DO NOTHING`)};
+      ELSE
+        ${storeEvents("")};
+      END IF;
 
-      IF coalesce(cardinality(v_ids), 0) < json_array_length(p_events) THEN
+      IF v_keyed AND coalesce(cardinality(v_ids), 0) < json_array_length(p_events) THEN
         SELECT min(g.n - 1) FILTER (WHERE e.type <> g.type OR e.data <> g.data), json_agg(json_build_object(
           'index', g.n - 1, 'id', e.id, 'occurredAt', ms_of(e.occurred_at), 'repeated', true, 'deliveryCount',
           (SELECT count(*) FROM deliveries WHERE event_id = e.id AND status <> 'missed')
         )) INTO v_conflict, v_repeats
-        FROM ROWS FROM (
-          json_to_recordset(p_events) AS (id text, tenant text, type text, key text), string_to_table(p_data, chr(30))
-        ) WITH ORDINALITY AS g(id, tenant, type, key, data, n),
+        FROM ${GIVEN},
         LATERAL (SELECT * FROM events WHERE tenant = g.tenant AND idempotency_key = g.key LIMIT 1) e
         WHERE e.id <> g.id;
 
@@ -94,10 +95,7 @@ export const publishRoutines = [
       END IF;
 
       WITH kinds AS MATERIALIZED (
-        SELECT tenant, type, array_agg(id ORDER BY id) AS ids, array_agg(size ORDER BY id) AS sizes, type || ARRAY(
-          SELECT array_to_string((string_to_array(type, '.'))[:depth] || '*'::text, '.')
-          FROM generate_series(0, cardinality(string_to_array(type, '.')) - 1) depth
-        ) AS filters
+        SELECT tenant, type, array_agg(id) AS ids, array_agg(size) AS sizes
         FROM (
           SELECT id COLLATE "C", tenant COLLATE "C", type COLLATE "C", size
           FROM unnest(v_ids, v_tenants, v_types, v_sizes) AS u(id, tenant, type, size)
@@ -105,8 +103,10 @@ export const publishRoutines = [
       ), matches AS MATERIALIZED (
         SELECT k.tenant, k.type, k.ids, k.sizes, e.* FROM kinds k, LATERAL (
           SELECT id AS endpoint_id, status = 'enabled' AS enabled, disablings FROM endpoints
-          WHERE tenant = k.tenant AND status <> 'deleted'
-            AND (event_types IS NULL OR event_types && k.filters COLLATE "C") OFFSET 0
+          WHERE tenant = k.tenant AND status <> 'deleted' AND (event_types IS NULL OR EXISTS (
+            SELECT FROM unnest(event_types) wanted
+            WHERE k.type = wanted OR (right(wanted, 1) = '*' AND starts_with(k.type, left(wanted, -1)))
+          )) OFFSET 0
         ) e
       ), logged AS (
         INSERT INTO deliveries (event_id, endpoint_id, tenant, event_type, status, feed_position)
@@ -118,9 +118,7 @@ export const publishRoutines = [
         SELECT unnest(ids), unnest(sizes), endpoint_id, 1, time_of(p_now), time_of(p_now), disablings
         FROM matches WHERE enabled
       )
-      SELECT json_agg(m) INTO v_matches FROM (
-        SELECT tenant, type, array_agg(endpoint_id) AS endpoints FROM matches WHERE enabled GROUP BY tenant, type
-      ) m;
+      SELECT to_json(array_agg(concat_ws(chr(30), endpoint_id, tenant, type))) INTO v_matches FROM matches WHERE enabled;
 
       RETURN json_build_object('outcome', 'stored', 'matches', v_matches, 'repeats', v_repeats);
     END`,
@@ -165,8 +163,14 @@ export async function insertEvents(
   const answer = await call<Answer>(db, "publish", JSON.stringify(heads), data, now, catalogVersion, inTransaction);
   if (answer.outcome !== "stored") return { outcome: answer.outcome, index: answer.index };
 
-  const matches = answer.matches ?? [];
-  const counts = new Map(matches.map((match) => [match.tenant + SEPARATOR + match.type, match.endpoints.length]));
+  const endpointIds = new Set<EndpointId>();
+  const counts = new Map<string, number>();
+  for (const match of answer.matches ?? []) {
+    const cut = match.indexOf(SEPARATOR);
+    const kind = match.slice(cut + 1);
+    endpointIds.add(match.slice(0, cut) as EndpointId);
+    counts.set(kind, (counts.get(kind) ?? 0) + 1);
+  }
   const stored = events.map(({ id, tenant, type, occurredAt }): Stored => {
     return { id, occurredAt, deliveryCount: counts.get(tenant + SEPARATOR + type) ?? 0, repeated: false };
   });
@@ -175,5 +179,5 @@ export async function insertEvents(
   for (const { index, ...first } of answer.repeats ?? []) {
     stored[index] = { ...first, ...fresh.get(first.id), repeated: true };
   }
-  return { outcome: "stored", events: stored, endpointIds: [...new Set(matches.flatMap((match) => match.endpoints))] };
+  return { outcome: "stored", events: stored, endpointIds: [...endpointIds] };
 }

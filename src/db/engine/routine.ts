@@ -14,6 +14,11 @@ export function routine(signature: string, body: string): string {
     AS $body$ ${body} $body$`;
 }
 
+/** One that only other routines call. It runs under their settings, which cost about 10 µs a call to make. */
+export function subroutine(signature: string, body: string): string {
+  return `CREATE OR REPLACE FUNCTION hookwright.${signature} LANGUAGE plpgsql AS $body$ ${body} $body$`;
+}
+
 export async function call<Result>(db: Queryable, name: string, ...args: unknown[]): Promise<Result> {
   const places = args.map((_, index) => `$${index + 1}`).join();
   const { rows } = await db.query<{ result: Result }>(`SELECT hookwright.${name}(${places}) AS result`, args);
@@ -33,7 +38,7 @@ export const basicRoutines = [
 
   // Whatever changes an endpoint's status, slots, queue rows or deliveries first passes its gate, so a row that was
   // read stays as it was until the commit. Endpoints share 256 locks, taken in order, so none can deadlock.
-  routine(
+  subroutine(
     "pass_gates(p_endpoints text[]) RETURNS void",
     `BEGIN
       PERFORM pg_advisory_xact_lock(${LOCKS.gate}, gate)

@@ -1,4 +1,4 @@
-import { routine } from "./routine.ts";
+import { subroutine } from "./routine.ts";
 
 /** How overdue a workflow may be before admission takes its delivery again. */
 export const REPAIR_AFTER_MS = 30_000;
@@ -7,7 +7,7 @@ export const REPAIR_AFTER_MS = 30_000;
 export const PACE_HORIZON_MS = 300;
 
 export const slotRoutines = [
-  routine(
+  subroutine(
     "free_slots(e endpoints, p_now float8) RETURNS int",
     `BEGIN
       RETURN e.max_concurrency - (
@@ -21,7 +21,7 @@ export const slotRoutines = [
     AS 'SELECT 1050 / rate_limit'`,
 
   // How many requests may be sent within the horizon. Null for no limit.
-  routine(
+  subroutine(
     "free_tokens(e endpoints, p_horizon float8, p_now float8) RETURNS int",
     `BEGIN
       RETURN 1 + floor((
@@ -31,7 +31,7 @@ export const slotRoutines = [
   ),
 
   // Takes slots, and as many rate tokens, and gives what a sender must know of the endpoint.
-  routine(
+  subroutine(
     "take_slots(e endpoints, p_holder text, p_count int, p_lease float8, p_now float8) RETURNS json",
     `DECLARE v_spacing float8 := coalesce(spacing_ms(e.rate_limit), 0); v_send_at float8 := p_now;
     BEGIN
