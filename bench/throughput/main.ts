@@ -87,6 +87,15 @@ printTable(
   "Idle latency, from publish to arrival",
   [...idle].map(([name, ms]) => ({ Subject: name, "p50 ms": median(ms), "p90 ms": percentile(ms, 0.9) })),
 );
-console.log(`
-Open requests: Hookwright and ceiling allow 20 an endpoint, which is ${OPEN_REQUESTS} over 20 endpoints. The others have no limit
-for an endpoint: queue runs ${concurrency} jobs at once (${flags.concurrency ? "as given" : "tuned"}; ${OPEN_REQUESTS} for slow receivers), and textbook the SDK's 100 activities.`);
+const HOOKWRIGHT_LIMIT = `20 for each endpoint, which is ${OPEN_REQUESTS} over 20 endpoints`;
+const LIMITS: Record<SubjectName, string> = {
+  "per-delivery": HOOKWRIGHT_LIMIT,
+  textbook: "none for an endpoint; the SDK's 100 activities in all",
+  batched: HOOKWRIGHT_LIMIT,
+  queue: `none for an endpoint; ${concurrency} in all (${flags.concurrency ? "as given" : "tuned"}), and ${OPEN_REQUESTS} for slow receivers`,
+  ceiling: HOOKWRIGHT_LIMIT,
+};
+printTable(
+  "Limits",
+  subjects.map((name) => ({ Subject: name, "Open requests": LIMITS[name] })),
+);
