@@ -1,3 +1,4 @@
+import { get } from "node:http";
 import axe from "axe-core";
 import type { Page } from "playwright-core";
 import { afterAll } from "vitest";
@@ -147,6 +148,27 @@ test.concurrent("pages are revalidated, assets are cached for good, and unknown 
   expect((await fetch(`${stack.url}/${script}`)).headers.get("cache-control")).toContain("immutable");
   for (const path of ["/api/v1/endpoints", "/assets/missing.js"])
     expect((await fetch(stack.url + path)).status).toBe(404);
+});
+
+test.concurrent("a deep link works behind a proxy that serves it under a path", async ({
+  stack,
+  page,
+  tenant,
+  expect,
+  onTestFinished,
+}) => {
+  const proxy = await startReceiver(({ path, headers }, response) => {
+    if (!path.startsWith("/hooks/")) return 404;
+    get(stack.url + path.replace("/hooks", ""), { headers }, (answer) =>
+      answer.pipe(response.writeHead(Number(answer.statusCode), answer.headers)),
+    );
+  });
+  onTestFinished(proxy.stop);
+  const { id } = (await stack.api.post("/webhooks", { tenant, url: listed.url })).body;
+  await page.goto(`${proxy.url}/hooks/endpoints/${id}/#token=${stack.key}`);
+  await page.getByRole("link", { name: tenant }).click();
+  await sees(page, "The URLs that events are sent to");
+  expect(page.url()).toBe(`${proxy.url}/hooks/endpoints?tenant=${tenant}`);
 });
 
 async function seriousViolations(page: Page) {
