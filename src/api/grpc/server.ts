@@ -4,7 +4,7 @@ import { promisify } from "node:util";
 import { type handleUnaryCall, Server, ServerCredentials, type ServiceDefinition } from "@grpc/grpc-js";
 import { loadSync } from "@grpc/proto-loader";
 import { ReflectionService } from "@grpc/reflection";
-import { protoPath as HEALTH_PROTO, HealthImplementation } from "grpc-health-check";
+import { HealthImplementation } from "grpc-health-check";
 import type { Context } from "../context.ts";
 import { ApiError } from "../errors.ts";
 import { toApiError } from "../failure.ts";
@@ -12,6 +12,7 @@ import { invoke } from "../operation.ts";
 import { authorize } from "../principal.ts";
 import { MAX_BATCH_BYTES } from "../schemas/publish.ts";
 import { METHODS, type Method } from "./methods.ts";
+import { errorDetails, healthOutline } from "./standard.ts";
 import { toStatus } from "./status.ts";
 
 const PROTO = fileURLToPath(new URL("../../../proto/hookwright/v1/delivery.proto", import.meta.url));
@@ -68,7 +69,7 @@ export async function startGrpc(
   host: string,
   port: number,
 ): Promise<{ port: number; stop(): Promise<void> }> {
-  const definition = loadSync([PROTO, HEALTH_PROTO], { keepCase: true, arrays: true });
+  const definition = loadSync(PROTO, { keepCase: true, arrays: true });
   const service = definition[SERVICE] as ServiceDefinition;
   const server = new Server({ "grpc.max_receive_message_length": MAX_BATCH_BYTES });
   for (const [name, { path, requestDeserialize, responseSerialize }] of Object.entries(service)) {
@@ -76,7 +77,7 @@ export async function startGrpc(
     const handle = handler(context, METHODS[name as keyof typeof METHODS], requestDeserialize as () => never);
     server.register(path, handle, responseSerialize, (bytes) => bytes, "unary");
   }
-  new ReflectionService(definition).addToServer(server);
+  new ReflectionService({ ...definition, ...healthOutline, ...errorDetails }).addToServer(server);
   const endHealth = addHealth(server, context);
 
   const address = `${isIPv6(host) ? `[${host}]` : host}:${port}`;

@@ -1,6 +1,6 @@
 import { Metadata, type StatusObject, status } from "@grpc/grpc-js";
-import { fromJSON, type MessageTypeDefinition } from "@grpc/proto-loader";
 import type { ApiError, ErrorCode } from "../errors.ts";
+import { errorDetails, richStatus } from "./standard.ts";
 
 const CODES: Record<ErrorCode, status> = {
   invalid_request: status.INVALID_ARGUMENT,
@@ -22,23 +22,9 @@ const CODES: Record<ErrorCode, status> = {
 const MAX_DETAIL = 500;
 const MAX_VIOLATION = 200;
 
-const field = (id: number, type: string, rule?: string) => ({ id, type, ...(rule && { rule }) });
-
-/** The fields that we fill of Google's standard error model, which clients in every language can read. */
-const errorModel = fromJSON({
-  nested: {
-    Status: {
-      fields: { code: field(1, "int32"), message: field(2, "string"), details: field(3, "Detail", "repeated") },
-    },
-    Detail: { fields: { typeUrl: field(1, "string"), value: field(2, "bytes") } },
-    ErrorInfo: { fields: { reason: field(1, "string"), domain: field(2, "string") } },
-    BadRequest: { fields: { violations: field(1, "Violation", "repeated") } },
-    Violation: { fields: { field: field(1, "string"), description: field(2, "string") } },
-  },
-}) as Record<"Status" | "ErrorInfo" | "BadRequest", MessageTypeDefinition<object, object>>;
-
 function detail(type: "ErrorInfo" | "BadRequest", fields: object): object {
-  return { typeUrl: `type.googleapis.com/google.rpc.${type}`, value: errorModel[type].serialize(fields) };
+  const name = `google.rpc.${type}`;
+  return { type_url: `type.googleapis.com/${name}`, value: errorDetails[name]?.serialize(fields) };
 }
 
 export function toStatus(error: ApiError): StatusObject {
@@ -50,9 +36,9 @@ export function toStatus(error: ApiError): StatusObject {
   }));
   const details = [
     detail("ErrorInfo", { reason: error.code.toUpperCase(), domain: "hookwright" }),
-    ...(violations ? [detail("BadRequest", { violations })] : []),
+    ...(violations ? [detail("BadRequest", { field_violations: violations })] : []),
   ];
   const metadata = new Metadata();
-  metadata.set("grpc-status-details-bin", errorModel.Status.serialize({ code, message, details }));
+  metadata.set("grpc-status-details-bin", richStatus.serialize({ code, message, details }));
   return { code, details: message, metadata };
 }

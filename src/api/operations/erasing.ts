@@ -6,11 +6,12 @@ import { notFound } from "../errors.ts";
 import { operation } from "../operation.ts";
 import { idParams, tenant } from "../schemas/common.ts";
 
-const shared = { tag: "Erasing", method: "DELETE", scopes: [] } as const;
+const shared = { method: "DELETE", scopes: [] } as const;
 
 const eraseEvent = operation({
   ...shared,
   name: "eraseEvent",
+  tag: "Events",
   summary: "Erase an event",
   description: "Removes it with its deliveries and stored responses. Those that are pending stop.",
   path: "/events/{id}",
@@ -24,6 +25,7 @@ const eraseEvent = operation({
 const eraseTenant = operation({
   ...shared,
   name: "eraseTenant",
+  tag: "Tenants",
   summary: "Erase a tenant",
   description: "Its endpoints and tokens are gone at once. A worker then erases its events in the background.",
   path: "/tenants/{id}",

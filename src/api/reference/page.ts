@@ -80,6 +80,9 @@ export function renderReference({ info, paths, components }: OpenApiDocument): s
     <main><h1>${title}</h1>
       <p class="quiet">Version ${escapeHtml(info.version)} · <a href="openapi.json">OpenAPI document</a></p>
       ${introduction.join("")}
+      <p>Send the API key or a token as <code>Authorization: Bearer …</code>. Bodies are JSON. Times go out in UTC and
+        come in with any offset. An error is an RFC 9457 problem document, whose <code>code</code> is shown here
+        beside its status.</p>
       ${byGroup((route) => renderRoute(route, components?.schemas ?? {}))}
     </main></body></html>`;
 }
