@@ -1,8 +1,9 @@
-import type { EndpointId, EventId, Pair } from "../../domain/ids.ts";
+import type { Pair } from "../../domain/ids.ts";
 import type { Queryable } from "../connect.ts";
 import { call, routine } from "./routine.ts";
 
 export const requeueRoutines = [
+  // Starts the schedule again for the pairs that are finished or missed. Null if the endpoint is not enabled.
   routine(
     "requeue(p_endpoint text, p_events text[], p_replay text, p_now float8) RETURNS int",
     `DECLARE v_disablings int; v_count int;
@@ -35,20 +36,6 @@ export const requeueRoutines = [
     END`,
   ),
 ];
-
-/**
- * Starts the schedule again for those of the pairs that are finished or missed, behind live events.
- * Gives their number, or null if the endpoint is not enabled.
- */
-export function requeue(
-  db: Queryable,
-  endpointId: EndpointId,
-  eventIds: EventId[],
-  replayId: string,
-  now: number,
-): Promise<number | null> {
-  return call(db, "requeue", endpointId, eventIds, replayId, now);
-}
 
 /** Makes a pending delivery due, or starts a finished one again. False if the endpoint is not enabled. */
 export function retryDelivery(db: Queryable, pair: Pair, now: number): Promise<boolean> {
