@@ -27,6 +27,7 @@ export function createRecorder({ db, waker, clock, log }: WorkerContext): Record
   let open: Group | undefined;
   let previous: Promise<unknown> = Promise.resolve();
   let abandoned = false;
+  const report = (error: Error): void => log.error({ cause: error.message }, "a result could not be recorded");
 
   async function commit(attempts: AttemptRecord[], releases: Release[]): Promise<void> {
     for (let tries = 0; ; tries++) {
@@ -34,11 +35,21 @@ export function createRecorder({ db, waker, clock, log }: WorkerContext): Record
         return await record(db, attempts, releases, clock());
       } catch (thrown) {
         const error = safeError(thrown);
+        if (isPermanent(error.code) && attempts.length > 1) return commitApart(attempts, releases);
         if (abandoned || isPermanent(error.code)) throw error;
         if (tries === 0) log.warn({ cause: error.message }, "results are waiting for Postgres");
         await sleep(RETRY_MS);
       }
     }
+  }
+
+  /** One result that Postgres refuses must not take its neighbours with it. Its lease lapses, and it is sent again. */
+  async function commitApart(attempts: AttemptRecord[], releases: Release[]): Promise<void> {
+    for (const attempt of attempts) {
+      const own = releases.filter((release) => release.holder === attempt.holder);
+      await commit([attempt], own).catch(report);
+    }
+    await commit([], releases);
   }
 
   async function flush(attempts: Group["attempts"], releases: Group["releases"]): Promise<void> {
@@ -53,7 +64,7 @@ export function createRecorder({ db, waker, clock, log }: WorkerContext): Record
     const attempts = new Map<string, AttemptRecord>();
     const releases = new Set<Release>();
     const written = flush(attempts, releases);
-    previous = written.catch((error: Error) => log.error({ cause: error.message }, "results could not be recorded"));
+    previous = written.catch(report);
     return { attempts, releases, written };
   }
 

@@ -49,6 +49,9 @@ export interface Run {
   repaired: number;
 }
 
+/** A slot is kept this long for a workflow that is starting. A later one takes a free slot, or parks. */
+const RESERVATION_MS = 4_000;
+
 export const admitRoutines = [
   // Skips through the index from lane to lane, so the cost follows the number of endpoints and not the backlog.
   routine(
@@ -125,7 +128,7 @@ export const admitRoutines = [
           admit_at = greatest(time_of(p_now), next_attempt_at) + interval '${REPAIR_AFTER_MS} ms'
         WHERE ctid = ANY (v_rows)
       ), reserved AS (
-        INSERT INTO slots SELECT endpoint_id, event_id, 1, time_of(p_now + ${REPAIR_AFTER_MS}) FROM due
+        INSERT INTO slots SELECT endpoint_id, event_id, 1, time_of(p_now + ${RESERVATION_MS}) FROM due
         WHERE next_attempt_at <= time_of(p_now)
         ON CONFLICT (endpoint_id, holder) DO UPDATE SET expires_at = excluded.expires_at
       )
