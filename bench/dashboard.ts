@@ -75,7 +75,8 @@ async function load(page: Page, link: string): Promise<{ ready: number; request:
   await page.goto("about:blank");
   await page.goto(link, { waitUntil: "commit" });
   const time = await ready(page);
-  if (await page.getByText(/could not be loaded|^No such|^Sign in/).count()) throw new Error(`${link} shows an error`);
+  if (await page.getByText(/could not be loaded|^Check the filters|^No such|^Sign in/).count())
+    throw new Error(`${link} shows an error`);
   const request = await page.evaluate<number>(
     'Math.max(...performance.getEntriesByType("resource").filter((r) => r.initiatorType === "fetch").map((r) => r.duration))',
   );

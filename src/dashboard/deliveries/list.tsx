@@ -14,7 +14,7 @@ export function DeliveriesPage(): ReactNode {
     <Page title="Deliveries" about="Each is one event on its way to one endpoint.">
       <div className="filters">
         <StatusFilter />
-        <TextFilter name="type" label="Event type" />
+        <TextFilter name="type" label="Event type" placeholder="Its whole name" />
         {useViewer().isOperator && <TextFilter name="tenant" label="Tenant" />}
         <TimeFilters />
       </div>

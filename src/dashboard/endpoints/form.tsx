@@ -73,6 +73,7 @@ export function EndpointForm({ endpoint, tenant, onClose }: EndpointFormProps): 
             <Input
               label="Requests at once"
               name="max_concurrency"
+              required={endpoint !== undefined}
               type="number"
               placeholder="20"
               defaultValue={endpoint?.max_concurrency}

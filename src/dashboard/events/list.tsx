@@ -63,7 +63,7 @@ export function EventsPage(): ReactNode {
     <Page title="Events" about="Everything that was published, newest first." actions={actions}>
       <div className="filters">
         <TextFilter name="id" label="Event id" placeholder="evt_…" />
-        <TextFilter name="type" label="Event type" />
+        <TextFilter name="type" label="Event type" placeholder="Its whole name" />
         {isOperator && <TextFilter name="tenant" label="Tenant" />}
         <TimeFilters />
       </div>

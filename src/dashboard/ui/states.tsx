@@ -67,14 +67,15 @@ export function Loaded<T>({ query, what, children }: LoadedProps<T>): ReactNode 
   if (what && query.error instanceof ApiError && query.error.status === 404) return <NotFound what={what} />;
   if (query.data !== undefined) return children(query.data);
   if (!query.error) return <Loading />;
-  const retry = (
+  const isBadRequest = query.error instanceof ApiError && query.error.status === 400;
+  const retry = !isBadRequest && (
     <button type="button" onClick={() => query.refetch()}>
       Try again
     </button>
   );
   return (
     <div role="alert">
-      <Empty title="This could not be loaded" action={retry}>
+      <Empty title={isBadRequest ? "Check the filters" : "This could not be loaded"} action={retry}>
         {query.error.message}
       </Empty>
     </div>

@@ -24,7 +24,7 @@ export function Page({ title, about, back, actions, children }: PageProps): Reac
               {back.label}
             </Link>
           )}
-          <h1>{title}</h1>
+          <h1 title={title}>{title}</h1>
           {about && <div className="row muted">{about}</div>}
         </div>
         {actions && <div className="row">{actions}</div>}
