@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { LRUCache } from "lru-cache";
 import type { Lease } from "../db/engine/admit.ts";
 import type { AttemptRecord } from "../db/engine/record.ts";
+import { SPACING_SLACK } from "../db/engine/slots.ts";
 import { deliveryId, type EndpointId, type EventId } from "../domain/ids.ts";
 import { judge } from "../domain/response.ts";
 import { retryAfterMs } from "../domain/retry-after.ts";
@@ -20,11 +21,16 @@ export interface Plan {
   batch?: string;
 }
 
-/** Sends one request and works out what follows. Gives undefined, with nothing sent, if the lease is too old. */
+/** Sends one request and works out what follows. Gives undefined, with nothing sent, if its lease or token is too old. */
 export type Attempt = (lease: Lease, plan: Plan) => Promise<AttemptRecord | undefined>;
+
+/** A rate token that is later than this would crowd those that other workers have taken since. */
+const TOKEN_LIFE_MS = 1_000;
 
 export function createAttempt({ cipher, sender, settings, clock, log, observer }: WorkerContext): Attempt {
   const targets = new LRUCache<EndpointId, { url: string; credentials: string; target: Target }>({ max: 10_000 });
+
+  const lastTurns = new LRUCache<EndpointId, number>({ max: 10_000, ttl: 2 * TOKEN_LIFE_MS });
 
   function targetOf({ endpointId, url, credentials }: Lease): Target {
     const known = targets.get(endpointId);
@@ -35,7 +41,13 @@ export function createAttempt({ cipher, sender, settings, clock, log, observer }
   }
 
   return async (lease, { eventId, body, sendAt, step, schedule, draw, batch }) => {
-    if (sendAt > clock()) await sleep(sendAt - clock());
+    if (lease.spacingMs > 0) {
+      if (clock() > sendAt + TOKEN_LIFE_MS) return undefined;
+      // Tokens that were held up on their way here must not be spent all at once.
+      const turn = Math.max(sendAt, clock(), (lastTurns.get(lease.endpointId) ?? 0) + lease.spacingMs / SPACING_SLACK);
+      lastTurns.set(lease.endpointId, turn);
+      await sleep(turn - clock());
+    }
     const at = clock();
     // After a freeze, the slot may be another worker's before this request would end.
     if (at + settings.requestTimeoutMs >= lease.expiresAt) return undefined;

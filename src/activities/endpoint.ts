@@ -1,4 +1,4 @@
-import { disableEndpoint } from "../db/engine/cancel.ts";
+import { disableEndpoint, finishCancelling } from "../db/engine/cancel.ts";
 import {
   endWatch,
   forgetSleepers,
@@ -53,6 +53,7 @@ export function createEndpointActivities(
       // First, so that a failure recorded from here on marks the endpoint again.
       await renewWatch(db, id, overdueAt, now);
       const stored = (await readWindow(db, id, rule, now)) ?? ERASED;
+      if (!stored.enabled) await finishCancelling(db, id, now);
       const sleepers = (await listSleepers(db, id, 1)).length > 0;
       if (!sleepers && assess(stored.tallies, now, rule).failures === 0) await endWatch(db, id, overdueAt);
       return { ...stored, rule, now, sleepers };

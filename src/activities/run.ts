@@ -3,6 +3,9 @@ import type { Release } from "../db/engine/record.ts";
 import type { EventId } from "../domain/ids.ts";
 import type { Courier } from "./courier.ts";
 
+/** An event that has been erased has no body. */
+export type LoadedRun = Run & { bodies: (Buffer | undefined)[] };
+
 export interface Counts {
   succeeded: number;
   failed: number;
@@ -20,19 +23,18 @@ const FRESH_MS = 250;
 
 /**
  * Sends a run's first tries through its slots, one after another in each, and resolves when all are recorded.
- * `onPace` is told how long a request took.
+ * Gives the milliseconds that its slowest request took.
  */
 export async function sendRun(
   courier: Courier,
-  { lease, eventIds, bytes }: Run,
-  bodies: Map<EventId, Buffer>,
+  { lease, eventIds, bytes, bodies }: LoadedRun,
   batch: Within,
-  onPace: (ms: number) => void,
-): Promise<void> {
+): Promise<number> {
   const { settings, load, recorder, log } = courier;
   const release: Release = { endpoint: lease.endpointId, holder: lease.holder, slots: lease.slots, unsent: [] };
   const writes = new Set<Promise<void>>();
   let next = 0;
+  let slowest = 1;
 
   const giveBack = (ids: EventId[]): void => {
     release.unsent = release.unsent.concat(ids);
@@ -40,7 +42,7 @@ export async function sendRun(
 
   async function sendOne(index: number): Promise<void> {
     const eventId = eventIds[index] as EventId;
-    const body = bodies.get(eventId);
+    const body = bodies[index];
     const sendAt = lease.sendAt + index * lease.spacingMs;
     const schedule = settings.retrySchedule;
     const made =
@@ -57,7 +59,7 @@ export async function sendRun(
     if (!made) return giveBack([eventId]);
     writes.add(recorder.write(release, made));
     batch.counts[made.reason || made.next ? "failed" : "succeeded"]++;
-    onPace(made.ms);
+    slowest = Math.max(slowest, made.ms);
     if (made.reason === "gone" || batch.cancelled.aborted) stop();
   }
 
@@ -87,4 +89,5 @@ export async function sendRun(
   await sending;
   clearTimeout(timer);
   await Promise.allSettled(writes);
+  return slowest;
 }

@@ -37,8 +37,6 @@ export function connect(url: string, log: Log): Database {
     // pg's default for both is to wait for ever.
     connectionTimeoutMillis: 5_000,
     query_timeout: 30_000,
-    // A frozen process must not keep its locks.
-    idle_in_transaction_session_timeout: 10_000,
     // A new connection has to plan every routine again.
     idleTimeoutMillis: 120_000,
     keepAlive: true,
@@ -52,7 +50,8 @@ export function connect(url: string, log: Log): Database {
     const client = await pool.connect();
     let broken: Error | undefined;
     try {
-      await client.query("BEGIN");
+      // A frozen process must not keep its locks. PgBouncer refuses this setting as a connection's parameter.
+      await client.query("BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10s'");
       const result = await work(session(client));
       await client.query("COMMIT");
       return result;

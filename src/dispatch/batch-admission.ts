@@ -3,11 +3,11 @@ import { LRUCache } from "lru-cache";
 import { BATCH_SIZE, type OpenBatch } from "../activities/batch.ts";
 import { leaseMs } from "../activities/context.ts";
 import type { Courier } from "../activities/courier.ts";
-import { sendRun } from "../activities/run.ts";
+import { type LoadedRun, sendRun } from "../activities/run.ts";
 import { claimRuns, type Run, type RunAsk } from "../db/engine/admit.ts";
 import { loadPayloads } from "../db/engine/begin.ts";
 import { envelope } from "../domain/envelope.ts";
-import { type EndpointId, type EventId, newId } from "../domain/ids.ts";
+import { type EndpointId, newId } from "../domain/ids.ts";
 import { startLoop } from "./loop.ts";
 import type { Starter } from "./starter.ts";
 import { createTurns, type Turn } from "./turns.ts";
@@ -28,7 +28,8 @@ const MIN_RUN_ROWS = 4;
 const PASS_ROWS = 1_000;
 /** Once caught up, a busy worker lets rows gather, a millisecond for each that it last took, as every claim costs. */
 const MAX_PAUSE_MS = 20;
-const RUN_BYTES = 4 * 1024 * 1024;
+const RUN_BYTES = 2 * 1024 * 1024;
+const PASS_BYTES = 8 * 1024 * 1024;
 /** A batch that has not opened here by then has gone to another worker. */
 const OPEN_WITHIN_MS = 100;
 
@@ -59,43 +60,53 @@ export function startBatchAdmission(courier: Courier, starter: Starter, open: Se
     while (room > 0 && turns.size() > 0) {
       const turn = turns.take() as Turn;
       const { endpointId } = turn;
-      const slots = load.room(endpointId);
-      if (slots === 0) continue;
-      const depth = Math.min(MAX_DEPTH, Math.max(1, Math.floor(RUN_MS / (paces.get(endpointId) ?? RUN_MS))));
       const rows = Math.min(share, room);
+      const slots = Math.min(rows, load.room(endpointId));
+      if (slots === 0) continue;
+      // Counted until the claim has answered, or every endpoint in it would be offered the same free room.
+      load.change(endpointId, slots, 0);
+      const depth = Math.min(MAX_DEPTH, Math.max(1, Math.floor(RUN_MS / (paces.get(endpointId) ?? RUN_MS))));
       asks.set(turn, { endpointId, holder: newId("lease"), slots, depth, rows });
       room -= rows;
     }
     return asks;
   }
 
-  async function bodiesOf(runs: Run[]): Promise<Map<EventId, Buffer>> {
+  /** Each run gets its own list, so that one which hangs keeps no other's payloads in memory. */
+  async function withBodies(runs: Run[]): Promise<LoadedRun[]> {
     const eventIds = [...new Set(runs.flatMap((run) => run.eventIds))];
     // Runs without bodies give their rows and slots back.
     const payloads = eventIds.length === 0 ? [] : await loadPayloads(db, eventIds).catch(() => []);
-    return new Map(payloads.map((payload) => [payload.id, Buffer.from(envelope(payload))]));
+    const bodies = new Map(payloads.map((payload) => [payload.id, Buffer.from(envelope(payload))]));
+    return runs.map((run) => ({ ...run, bodies: run.eventIds.map((id) => bodies.get(id)) }));
+  }
+
+  async function claim(asks: Map<Turn, RunAsk>): Promise<LoadedRun[]> {
+    try {
+      const limits = { bytesEach: RUN_BYTES, bytes: PASS_BYTES, leaseMs: leaseMs(settings), now: clock() };
+      return asks.size === 0 ? [] : await withBodies(await claimRuns(db, [...asks.values()], limits));
+    } finally {
+      for (const { endpointId, slots } of asks.values()) load.change(endpointId, -slots, 0);
+    }
+  }
+
+  async function send(run: LoadedRun, batch: OpenBatch): Promise<void> {
+    if (run.repaired > 0) observer?.repair(run.repaired);
+    paces.set(run.lease.endpointId, await sendRun(courier, run, batch));
   }
 
   async function fill(batch: OpenBatch): Promise<{ rows: number; sent: Promise<unknown> }> {
     const asks = ask(Math.min(batch.room, PASS_ROWS));
-    const limits = { bytesEach: RUN_BYTES, leaseMs: leaseMs(settings), now: clock() };
-    const runs = asks.size === 0 ? [] : await claimRuns(db, [...asks.values()], limits);
-    const bodies = await bodiesOf(runs);
-    const more = new Set(runs.filter((run) => run.more).map((run) => run.lease.endpointId));
-    behind = more.size > 0;
-    for (const turn of asks.keys()) if (more.has(turn.endpointId)) turns.add(turn);
-
-    let rows = 0;
-    const sending = runs.map(async (run) => {
-      rows += run.eventIds.length;
-      if (run.repaired > 0) observer?.repair(run.repaired);
-      let slowest = 1;
-      await sendRun(courier, run, bodies, batch, (ms) => {
-        slowest = Math.max(slowest, ms);
-      });
-      paces.set(run.lease.endpointId, slowest);
-    });
-    return { rows, sent: Promise.all(sending) };
+    const runs = await claim(asks);
+    const more = new Map(runs.map((run) => [run.lease.endpointId, run.more]));
+    // Those that a claim did not reach for its bytes keep their place before those that it served.
+    if (runs.reduce((sum, run) => sum + run.bytes, 0) >= PASS_BYTES) {
+      for (const turn of asks.keys()) if (!more.has(turn.endpointId)) turns.add(turn);
+    }
+    for (const turn of asks.keys()) if (more.get(turn.endpointId)) turns.add(turn);
+    behind = runs.some((run) => run.more);
+    const rows = runs.reduce((sum, run) => sum + run.eventIds.length, 0);
+    return { rows, sent: Promise.all(runs.map((run) => send(run, batch))) };
   }
 
   const fills = startLoop("admission to batches", log, async () => {

@@ -40,6 +40,7 @@ export interface RunningWorker {
 const BUNDLE = fileURLToPath(new URL("../../dist/workflow-bundle.js", import.meta.url));
 const RECONNECT_MS = 1_000;
 const HEALTH_EVERY_MS = 2_000;
+const HEALTH_WITHIN_MS = 3_000;
 /** Activity slots beyond the open requests, for the endpoint workflows and for attempts that only read their row. */
 const SPARE_SLOTS = 200;
 /** A first attempt holds its workflow task for up to a second, so this is more than a worker starts in that time. */
@@ -99,7 +100,7 @@ export function startWorker({ temporal, ...context }: WorkerContext & { temporal
       maxCachedWorkflows: CAPACITY + SPARE_SLOTS,
       maxHeartbeatThrottleInterval: "2s",
       // How long a delivery that last ran on a dead worker waits for it.
-      stickyQueueScheduleToStartTimeout: "2s",
+      stickyQueueScheduleToStartTimeout: "5s",
       shutdownGraceTime: leaseMs(settings),
       shutdownForceTime: leaseMs(settings) + RECONNECT_MS,
     });
@@ -107,8 +108,11 @@ export function startWorker({ temporal, ...context }: WorkerContext & { temporal
     dispatcher = startDispatcher(courier, starter, openBatches);
     const chores = listChores().map(({ name, run }) => startLoop(name, log, () => run({ ...context, starter })));
     const health = startLoop("checking Temporal", log, async () => {
-      const ask = (): Promise<unknown> => connection.workflowService.getSystemInfo({});
-      await connection.withDeadline(Date.now() + HEALTH_EVERY_MS, ask).then(() => {
+      // The connection retries a call for ten seconds, whatever its deadline.
+      const late = sleep(HEALTH_WITHIN_MS, undefined, { ref: false }).then(() =>
+        Promise.reject(new Error("no answer")),
+      );
+      await Promise.race([connection.workflowService.getSystemInfo({}), late]).then(() => {
         problem = undefined;
       }, report);
       return HEALTH_EVERY_MS;

@@ -156,7 +156,9 @@ describe.each(MODES)("%s", (mode) => {
     for (const workflowId of workflowIds) {
       const history = await until(() => stack.temporal.workflow.getHandle(workflowId).fetchHistory());
       histories.push(
-        JSON.stringify(history, (key, value) => (key === "data" ? Buffer.from(value, "base64").toString() : value)),
+        JSON.stringify(history, (key, value) =>
+          key === "data" && typeof value === "string" ? Buffer.from(value, "base64").toString() : value,
+        ),
       );
     }
     expect(histories[0]).toContain(endpoint.tenant);

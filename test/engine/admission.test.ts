@@ -70,6 +70,35 @@ describe.for(MODES)("two workers (%s)", (mode) => {
     }
   });
 
+  test.concurrent("raising rate_limit releases what the old limit held back", async (t) => {
+    const shop = await customer(t, stack.api, undefined, { rate_limit: 0.001 });
+    await shop.publish(3);
+    await shop.received(1);
+    await stack.api.patch(`/webhooks/${shop.id}`, { rate_limit: 100 });
+    t.expect((await shop.settled()).map(codes)).toEqual([[200], [200], [200]]);
+  });
+
+  test.concurrent("under a low rate_limit, a retry does not wait for the whole backlog", async (t) => {
+    const shop = await customer(t, stack.api, () => (shop.requests.length === 1 ? 500 : 200), { rate_limit: 1 });
+    await shop.publish(100);
+    await until(() => shop.requests.some((request) => request.attempt === 2));
+    t.expect(shop.requests.length).toBeLessThan(30);
+    await stack.api.delete(`/webhooks/${shop.id}`);
+  });
+
+  test("a 410 cancels a backlog that is larger than one commit's share", async (t) => {
+    let answer = (_status) => {};
+    const status = new Promise((resolve) => {
+      answer = resolve;
+    });
+    const shop = await customer(t, stack.api, () => status, { max_concurrency: 1 });
+    await Promise.all(Array.from({ length: 5 }, () => shop.publish(1000)));
+    answer(410);
+    await shop.settled();
+    const { totals } = (await stack.api.get(`/stats?endpoint_id=${shop.id}`)).body;
+    t.expect([totals.exhausted, totals.cancelled, shop.requests.length]).toEqual([1, 4999, 1]);
+  });
+
   test("an endpoint that never answers, with 1,000 waiting, delays no other and sees only its cap", async (t) => {
     const hung = await customer(t, stack.api, () => undefined);
     const healthy = await customer(t, stack.api, undefined, { tenant: hung.tenant, event_types: ["order.shipped"] });

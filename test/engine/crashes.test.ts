@@ -3,7 +3,7 @@ import { describe, inject, test } from "vitest";
 import { sql, startProxy, until } from "../support/index.ts";
 import { codes, customer, MODES, ownStack } from "./support.ts";
 
-describe.concurrent.for(MODES)("a process that ends (%s)", (mode) => {
+describe.concurrent.each(MODES)("a process that ends (%s)", (mode) => {
   test("killed between the commit and the workflow's start, it delivers after the restart", async (t) => {
     const temporal = await startProxy(inject("temporalAddress"));
     t.onTestFinished(temporal.stop);

@@ -8,7 +8,7 @@ import { codes, customer, failsOnce, MODES, ownStack } from "./support.ts";
 
 const OUTAGE_MS = 20_000;
 
-describe.concurrent.for(MODES)("an outage of our own (%s)", (mode) => {
+describe.concurrent.each(MODES)("an outage of our own (%s)", (mode) => {
   test("without Postgres for 20 s, publishing gets 503, and work resumes with no attempt used up", async (t) => {
     const database = await createDatabase({ empty: true });
     const postgres = await startProxy(database.url);

@@ -1,4 +1,5 @@
-import { deleteEndpoint, disableEndpoint } from "../../db/engine/cancel.ts";
+import { deleteEndpoint, disableEndpoint, finishCancelling } from "../../db/engine/cancel.ts";
+import { changePace } from "../../db/engine/slots.ts";
 import { type EndpointRow, insertEndpoint, selectEndpoints, updateEndpoint } from "../../db/queries/endpoints.ts";
 import { newId } from "../../domain/ids.ts";
 import { newSecret } from "../../outbound/secret.ts";
@@ -149,9 +150,15 @@ Disabling cancels the pending deliveries. Enabling sends nothing old: replay tha
   response: endpoint,
   async run(context, principal, { params, body }) {
     await checkAddress(context, body);
+    if (body.status === "enabled") {
+      // A replay passes over what is still pending, so nothing from before may be left.
+      const { id, status } = await requireEndpoint(context, principal, params.id);
+      if (status === "disabled") await finishCancelling(context.db, id, context.clock());
+    }
     const changed = await withEndpoint(context, principal, params.id, async (tx, row) => {
       const now = context.clock();
       if (body.status === "disabled") await disableEndpoint(tx, row.id, { reason: "manual", now });
+      if (body.rate_limit) await changePace(tx, row.id, body.rate_limit, now);
       return updateEndpoint(tx, row, {
         ...optionColumns(body),
         ...statusColumns(principal, row, body),
@@ -162,6 +169,7 @@ Disabling cancels the pending deliveries. Enabling sends nothing old: replay tha
     });
     const { id, tenant, status } = changed;
     logChange(context, principal, "endpoint changed", { tenant, endpoint: id, status, fields: Object.keys(body) });
+    if (body.status === "disabled") await finishCancelling(context.db, id, context.clock());
     return showEndpoint(context, changed);
   },
 });
@@ -175,10 +183,11 @@ export const removeEndpoint = operation({
   path: "/webhooks/{id}",
   params: idParams,
   async run(context, principal, { params }) {
-    const tenant = await withEndpoint(context, principal, params.id, async (tx, row) => {
+    const { id, tenant } = await withEndpoint(context, principal, params.id, async (tx, row) => {
       await deleteEndpoint(tx, row.id, context.clock());
-      return row.tenant;
+      return row;
     });
-    logChange(context, principal, "endpoint deleted", { tenant, endpoint: params.id });
+    logChange(context, principal, "endpoint deleted", { tenant, endpoint: id });
+    await finishCancelling(context.db, id, context.clock());
   },
 });

@@ -25,7 +25,7 @@ export interface Due {
   retries: boolean;
   firstTries: boolean;
   since: number;
-  /** It has no slot free; it has a rate limit. */
+  /** It has no slot or rate token free; it has a rate limit. */
   full: boolean;
   paced: boolean;
 }
@@ -70,14 +70,11 @@ export const admitRoutines = [
           FROM heads WHERE admit_at <= time_of(p_now) GROUP BY 1
         )
         SELECT coalesce(json_agg(json_build_object(
-          'endpointId', endpoint_id, 'tenant', coalesce(e.tenant, ''), 'retries', retries, 'firstTries', first_tries,
-          'since', ms_of(since), 'paced', e.rate_limit IS NOT NULL, 'full', coalesce(e.max_concurrency, 1) <= (
-            SELECT coalesce(sum(count), 0) FROM slots WHERE endpoint_id = due.endpoint_id AND expires_at > time_of(p_now)
-          )
+          'endpointId', endpoint_id, 'tenant', coalesce((p.e).tenant, ''), 'retries', retries, 'firstTries', first_tries,
+          'since', ms_of(since), 'paced', (p.e).rate_limit IS NOT NULL,
+          'full', coalesce(free_slots(p.e, p_now) <= 0 OR free_tokens(p.e, ${PACE_HORIZON_MS}, p_now) <= 0, false)
         )), '[]')
-        FROM due LEFT JOIN LATERAL (
-          SELECT tenant, max_concurrency, rate_limit FROM endpoints WHERE id = due.endpoint_id LIMIT 1
-        ) e ON true
+        FROM due LEFT JOIN LATERAL (SELECT e FROM endpoints e WHERE id = due.endpoint_id LIMIT 1) p ON true
       );
     END`,
   ),
@@ -98,7 +95,7 @@ export const admitRoutines = [
         ) due WHERE p_bytes IS NULL OR before < p_bytes;
         EXIT WHEN v_stale IS NOT TRUE;
         -- A publisher's transaction can commit after the disabling that should have cancelled its rows.
-        PERFORM cancel_stale(p_endpoint, p_now);
+        IF cancel_stale(p_endpoint, p_now) THEN RETURN '{}'; END IF;
       END LOOP;
       RETURN coalesce(v_rows, '{}');
     END`,
@@ -111,13 +108,7 @@ export const admitRoutines = [
       PERFORM pass_gates(p_endpoints);
       FOR i IN 1..cardinality(p_endpoints) LOOP
         SELECT * INTO e FROM endpoints WHERE id = p_endpoints[i];
-        v_room := least(p_rows[i], free_slots(e, p_now));
-        IF e.rate_limit IS NOT NULL THEN
-          v_room := least(v_room, free_tokens(e, ${PACE_HORIZON_MS}, p_now) - (
-            SELECT count(*) FROM slots
-            WHERE endpoint_id = e.id AND starts_with(holder, 'evt_') AND expires_at > time_of(p_now)
-          ));
-        END IF;
+        v_room := least(p_rows[i], free_slots(e, p_now), spare_tokens(e, p_now));
         v_rows := v_rows || due_rows(p_endpoints[i], e.disablings, p_lanes, v_room, NULL, p_now);
       END LOOP;
 
@@ -152,25 +143,26 @@ export const admitRoutines = [
   ),
 
   routine(
-    "claim_runs(p_asks json, p_bytes bigint, p_lease float8, p_now float8) RETURNS json",
+    "claim_runs(p_asks json, p_bytes bigint, p_total bigint, p_lease float8, p_now float8) RETURNS json",
     `DECLARE ask record; e endpoints; v_slots int; v_limit int; v_rows tid[]; v_runs json[] := '{}';
-      v_events text[]; v_bytes bigint; v_repaired int;
+      v_events text[]; v_bytes bigint; v_repaired int; v_retries int;
     BEGIN
       PERFORM pass_gates(ARRAY(SELECT a ->> 'endpointId' FROM json_array_elements(p_asks) a));
       FOR ask IN
         SELECT * FROM json_to_recordset(p_asks) AS a("endpointId" text, holder text, slots int, depth int, rows int)
       LOOP
         SELECT * INTO e FROM endpoints WHERE id = ask."endpointId";
-        -- Retries that are waiting may have up to half of the slots.
-        v_slots := least(ask.slots, free_slots(e, p_now) - (
+        -- Retries that are waiting may have up to half of the slots, and the first of the rate tokens.
+        v_retries := (
           SELECT count(*) FROM (
             SELECT FROM queue WHERE endpoint_id = e.id AND lane >= 0 AND lane = 0 AND admit_at <= time_of(p_now)
               AND next_attempt_at <= time_of(p_now)
             ORDER BY admit_at LIMIT (e.max_concurrency + 1) / 2
           ) waiting
-        ));
+        );
+        v_slots := least(ask.slots, free_slots(e, p_now) - v_retries);
         v_limit := v_slots * ask.depth;
-        IF e.rate_limit IS NOT NULL THEN v_limit := least(v_slots, free_tokens(e, ${PACE_HORIZON_MS}, p_now)); END IF;
+        IF e.rate_limit IS NOT NULL THEN v_limit := least(v_slots, spare_tokens(e, p_now) - v_retries); END IF;
         v_limit := least(v_limit, ask.rows);
         CONTINUE WHEN v_limit <= 0;
         v_rows := due_rows(ask."endpointId", e.disablings, '{1,2}', v_limit, p_bytes, p_now);
@@ -182,11 +174,13 @@ export const admitRoutines = [
         )
         SELECT array_agg(event_id), sum(size), (SELECT count(holder) FROM queue WHERE ctid = ANY (v_rows))
         INTO v_events, v_bytes, v_repaired FROM taken;
+        p_total := p_total - v_bytes;
         v_runs := v_runs || json_build_object(
           'lease', take_slots(e, ask.holder, least(v_slots, cardinality(v_rows)), p_lease, p_now),
           'eventIds', v_events, 'bytes', v_bytes, 'repaired', v_repaired,
           'more', cardinality(v_rows) = v_limit OR v_bytes >= p_bytes
         );
+        EXIT WHEN p_total <= 0;
       END LOOP;
       RETURN to_json(v_runs);
     END`,
@@ -225,11 +219,11 @@ export interface RunAsk {
   rows: number;
 }
 
-/** Leases first tries, with slots to send them through, for a batch. */
+/** Leases first tries, with slots to send them through, for a batch. It stops after the run that passes `bytes`. */
 export function claimRuns(
   db: Queryable,
   asks: RunAsk[],
-  limits: { bytesEach: number; leaseMs: number; now: number },
+  limits: { bytesEach: number; bytes: number; leaseMs: number; now: number },
 ): Promise<Run[]> {
-  return call(db, "claim_runs", JSON.stringify(asks), limits.bytesEach, limits.leaseMs, limits.now);
+  return call(db, "claim_runs", JSON.stringify(asks), limits.bytesEach, limits.bytes, limits.leaseMs, limits.now);
 }

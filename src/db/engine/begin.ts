@@ -31,7 +31,7 @@ export const beginRoutines = [
       SELECT * INTO e FROM endpoints WHERE id = p_endpoint;
       SELECT * INTO q FROM queue WHERE event_id = p_event AND endpoint_id = p_endpoint;
       IF FOUND AND q.disablings IS DISTINCT FROM e.disablings THEN
-        PERFORM cancel_stale(p_endpoint, p_now);
+        PERFORM cancel(p_endpoint, ARRAY[p_event], stale_reason(e.status), p_now);
         q := NULL;
       END IF;
       IF q.event_id IS NULL THEN

@@ -3,6 +3,9 @@ import type { EndpointId, EventId } from "../../domain/ids.ts";
 import type { Queryable } from "../connect.ts";
 import { call, routine } from "./routine.ts";
 
+/** The gate is held while these are cancelled, and other endpoints' results can be waiting behind it. */
+const SWEEP_ROWS = 2_000;
+
 export const cancelRoutines = [
   routine(
     "cancel(p_endpoint text, p_events text[], p_reason text, p_now float8) RETURNS int",
@@ -34,16 +37,24 @@ export const cancelRoutines = [
     END`,
   ),
 
-  // Cancels what was queued before the endpoint's latest disabling.
+  `CREATE OR REPLACE FUNCTION hookwright.stale_reason(status text) RETURNS text LANGUAGE sql IMMUTABLE
+    AS $$SELECT CASE WHEN status <> 'deleted' THEN 'endpoint_disabled' ELSE 'endpoint_deleted' END$$`,
+
+  // Cancels some of what was queued before the endpoint's latest disabling, and says whether there may be more.
+  // The endpoint's workflow sees to the rest, none of which can be sent meanwhile.
   routine(
-    "cancel_stale(p_endpoint text, p_now float8) RETURNS void",
-    `DECLARE e endpoints;
+    "cancel_stale(p_endpoint text, p_now float8) RETURNS boolean",
+    `DECLARE e endpoints; v_more boolean;
     BEGIN
+      PERFORM pass_gates(ARRAY[p_endpoint]);
       SELECT * INTO e FROM endpoints WHERE id = p_endpoint;
-      PERFORM cancel(p_endpoint, ARRAY(
+      v_more := ${SWEEP_ROWS} = cancel(p_endpoint, ARRAY(
         SELECT event_id FROM queue
         WHERE endpoint_id = p_endpoint AND lane >= 0 AND disablings IS DISTINCT FROM e.disablings
-      ), CASE WHEN e.status <> 'deleted' THEN 'endpoint_disabled' ELSE 'endpoint_deleted' END, p_now);
+        ORDER BY lane, admit_at LIMIT ${SWEEP_ROWS}
+      ), stale_reason(e.status), p_now);
+      IF v_more THEN PERFORM watch(ARRAY[p_endpoint], p_now, 0); END IF;
+      RETURN v_more;
     END`,
   ),
 
@@ -91,7 +102,12 @@ export function cancelDeliveries(
   return call(db, "cancel", endpointId, eventIds, reason, now);
 }
 
-/** Disables, cancels and announces in one commit. False if it was not enabled, or `epoch` is given and has passed. */
+/** Cancels all that a disabling has left pending, in many short commits. Call it outside a transaction. */
+export async function finishCancelling(db: Queryable, endpointId: EndpointId, now: number): Promise<void> {
+  while (await call<boolean>(db, "cancel_stale", endpointId, now));
+}
+
+/** Disables, starts cancelling and announces in one commit. False if it was not enabled, or `epoch` is given and has passed. */
 export function disableEndpoint(
   db: Queryable,
   endpointId: EndpointId,

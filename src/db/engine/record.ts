@@ -33,7 +33,8 @@ export interface Release {
 
 export const recordRoutines = [
   // Writing the same results again changes nothing: a recorded row has no holder, and the attempt is in the log.
-  // An attempt that has lost its row, to a cancellation or to another worker, is logged and moves no schedule.
+  // A failure that has lost its row, to a cancellation or to another worker, is logged and moves no schedule.
+  // A success ends a pending delivery whoever holds it.
   routine(
     "record(p_attempts json, p_releases json, p_now float8) RETURNS void",
     `DECLARE ending record;
@@ -43,11 +44,9 @@ export const recordRoutines = [
       FOR ending IN
         WITH made AS MATERIALIZED (
           SELECT a.*, d.ctid AS d_row, q.ctid AS q_row, d.tenant, d.attempt_count + 1 AS number, q.replay_id,
-            a.reason IS NOT NULL OR a.next IS NOT NULL AS failed, q.holder = a.holder AS held,
-            CASE
-              WHEN a.reason IS NULL AND a.next IS NULL THEN
-                CASE WHEN q.holder = a.holder OR d.reason IN ('endpoint_disabled', 'endpoint_deleted') THEN 'succeeded' END
-              WHEN a.reason IS NOT NULL AND (q.holder = a.holder OR (a.reason = 'gone' AND d.reason = 'endpoint_disabled'))
+            v.*, CASE
+              WHEN NOT failed AND (held OR d.reason IN ('endpoint_disabled', 'endpoint_deleted')) THEN 'succeeded'
+              WHEN a.reason IS NOT NULL AND (held OR (a.reason = 'gone' AND d.reason = 'endpoint_disabled'))
                 THEN 'exhausted'
             END AS ended
           FROM json_to_recordset(p_attempts) AS a(
@@ -58,7 +57,10 @@ export const recordRoutines = [
             WHERE event_id = a.event AND endpoint_id = a.endpoint LIMIT 1
           ) d LEFT JOIN LATERAL (
             SELECT ctid, holder, replay_id FROM queue WHERE event_id = a.event AND endpoint_id = a.endpoint LIMIT 1
-          ) q ON true
+          ) q ON true CROSS JOIN LATERAL (
+            SELECT a.reason IS NOT NULL OR a.next IS NOT NULL AS failed,
+              q.holder = a.holder OR (a.reason IS NULL AND a.next IS NULL AND q.ctid IS NOT NULL) AS held
+          ) v
           WHERE q.holder = a.holder OR (
             SELECT count(*) FROM attempts
             WHERE event_id = a.event AND endpoint_id = a.endpoint AND started_at = time_of(a.at)
@@ -89,7 +91,7 @@ export const recordRoutines = [
             -count(*) FILTER (WHERE ended IS NOT NULL AND held IS NOT TRUE)
           FROM made GROUP BY 1, 2, 4, 5, 6, floor((at + ms) / 1000)
         )
-        SELECT * FROM made WHERE reason IS NOT NULL
+        SELECT * FROM made WHERE reason IS NOT NULL ORDER BY endpoint
       LOOP
         IF ending.ended IS NOT NULL THEN
           PERFORM announce('delivery.exhausted', ending.endpoint, jsonb_build_object(

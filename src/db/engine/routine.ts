@@ -41,6 +41,8 @@ export const basicRoutines = [
   subroutine(
     "pass_gates(p_endpoints text[]) RETURNS void",
     `BEGIN
+      -- pg's own timeout only hangs up, and would leave the backend waiting here.
+      SET LOCAL lock_timeout = '20s';
       PERFORM pg_advisory_xact_lock(${LOCKS.gate}, gate)
       FROM (SELECT DISTINCT hashtext(id) & 255 AS gate FROM unnest(p_endpoints) id ORDER BY 1) gates;
     END`,

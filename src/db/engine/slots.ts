@@ -1,3 +1,5 @@
+import type { EndpointId } from "../../domain/ids.ts";
+import type { Queryable } from "../queryable.ts";
 import { subroutine } from "./routine.ts";
 
 /** How overdue a workflow may be before admission takes its delivery again. */
@@ -5,6 +7,9 @@ export const REPAIR_AFTER_MS = 30_000;
 
 /** How far ahead rate tokens are handed out: longer than the dispatcher's poll, so that none goes unused. */
 export const PACE_HORIZON_MS = 300;
+
+/** Requests are spaced evenly, and 5% wider than the limit, so that jitter on the way does not crowd a second. */
+export const SPACING_SLACK = 1.05;
 
 export const slotRoutines = [
   subroutine(
@@ -16,17 +21,28 @@ export const slotRoutines = [
     END`,
   ),
 
-  // Requests are spaced evenly, and 5% wider than the limit, so that jitter on the way does not crowd a second.
   `CREATE OR REPLACE FUNCTION hookwright.spacing_ms(rate_limit float8) RETURNS float8 LANGUAGE sql IMMUTABLE
-    AS 'SELECT 1050 / rate_limit'`,
+    AS 'SELECT ${1000 * SPACING_SLACK} / rate_limit'`,
 
   // How many requests may be sent within the horizon. Null for no limit.
   subroutine(
     "free_tokens(e endpoints, p_horizon float8, p_now float8) RETURNS int",
     `BEGIN
+      IF e.rate_limit IS NULL THEN RETURN NULL; END IF;
       RETURN 1 + floor((
         p_now + p_horizon - greatest(p_now, (SELECT next_request_at FROM paces WHERE endpoint_id = e.id))
       ) / spacing_ms(e.rate_limit));
+    END`,
+  ),
+
+  // The free tokens that no starting workflow is about to take.
+  subroutine(
+    "spare_tokens(e endpoints, p_now float8) RETURNS int",
+    `BEGIN
+      IF e.rate_limit IS NULL THEN RETURN NULL; END IF;
+      RETURN free_tokens(e, ${PACE_HORIZON_MS}, p_now) - (
+        SELECT count(*) FROM slots WHERE endpoint_id = e.id AND starts_with(holder, 'evt_') AND expires_at > time_of(p_now)
+      );
     END`,
   ),
 
@@ -49,3 +65,12 @@ export const slotRoutines = [
     END`,
   ),
 ];
+
+/** After a change of `rate_limit`, the next request waits no longer than the new limit asks. */
+export async function changePace(db: Queryable, id: EndpointId, rateLimit: number, now: number): Promise<void> {
+  await db.query(
+    `UPDATE hookwright.paces SET next_request_at = least(next_request_at, $2 + hookwright.spacing_ms($3))
+    WHERE endpoint_id = $1`,
+    [id, now + 2 * PACE_HORIZON_MS, rateLimit],
+  );
+}
