@@ -2,7 +2,16 @@ import type { PoolClient } from "pg";
 import type { Log } from "../domain/runtime.ts";
 import { type Database, transaction, withDeadline } from "./database.ts";
 import { parseEvent, type ReceivedEvent, storable } from "./event.ts";
-import { ANY_TYPE, type Handler, type HandlerTable, handlerFor, keyOf, resourceOf, versionOf } from "./handlers.ts";
+import {
+  ANY_TYPE,
+  type Handler,
+  type HandlerTable,
+  handlerFor,
+  keyOf,
+  resourceOf,
+  tiebreakOf,
+  versionOf,
+} from "./handlers.ts";
 import { messageOf } from "./log.ts";
 
 export interface Work {
@@ -23,6 +32,8 @@ export interface Claim {
 /** Covers the moment between a claim and its row lock. From then on the lock keeps other workers away. */
 const MIN_CLAIM_MS = 2000;
 const MAX_ERROR_LENGTH = 2000;
+/** More than a worker handles between two polls. */
+const ADOPTED_AT_ONCE = 1000;
 /**
  * Completing an event drops its body. `status = 'pending'` would say the same, but after a quiet spell the planner takes
  * that partial index for empty and reads all of it: 600 events a second instead of 1,700, with 50,000 waiting.
@@ -49,6 +60,16 @@ export async function claimNext({ db, handlers, retryDelaysMs }: Work, busy: str
   return rows[0];
 }
 
+/** Makes pending the events that were stored by a process without their handler, if this one has it. */
+export async function adoptIgnored({ db, handlers }: Work): Promise<void> {
+  await db.pool.query(
+    `update ${db.schema}.events set status = 'pending' where id = any(array(
+       select id from ${db.schema}.events where status = 'ignored' and ($1 or type = any($2))
+       limit ${ADOPTED_AT_ONCE} for update skip locked))`,
+    [handlers.has(ANY_TYPE), [...handlers.keys()]],
+  );
+}
+
 /** Each check also takes a row lock, so a rival event waits here for this transaction's outcome. */
 async function reasonToSkip(
   tx: PoolClient,
@@ -63,10 +84,12 @@ async function reasonToSkip(
   }
   const resource = resourceOf(handler, event);
   if (!resource) return undefined;
+  // With equal versions and no tiebreak the comparison is null, and the event is applied.
   const { rowCount } = await tx.query(
-    `insert into ${schema}.resources as applied values ($1, $2)
-     on conflict (resource) do update set version = excluded.version where applied.version <= excluded.version`,
-    [resource, versionOf(handler, event)],
+    `insert into ${schema}.resources as applied values ($1, $2, $3)
+     on conflict (resource) do update set version = excluded.version, tiebreak = excluded.tiebreak
+     where ((excluded.version, excluded.tiebreak) < (applied.version, applied.tiebreak)) is not true`,
+    [resource, versionOf(handler, event), tiebreakOf(handler, event)],
   );
   return rowCount === 0 ? "stale" : undefined;
 }

@@ -23,9 +23,14 @@ const MIGRATIONS: ((schema: string) => string)[] = [
     );
     create index events_due on ${schema}.events (due_at, id) where status = 'pending';
     create index events_set_aside on ${schema}.events (status, id) where status in ('failed', 'ignored');
+    create index events_ignored on ${schema}.events (type) where status = 'ignored';
     create index events_missed on ${schema}.events (received_at) where missed;
     create table ${schema}.keys (key text collate "C" primary key);
-    create table ${schema}.resources (resource text collate "C" primary key, version numeric not null);
+    create table ${schema}.resources (
+      resource text collate "C" primary key,
+      version numeric not null,
+      tiebreak text collate "C"
+    );
     create table ${schema}.cursors (
       endpoint_id text,
       since timestamptz,

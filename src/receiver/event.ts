@@ -1,4 +1,5 @@
 import { rawMembers } from "../domain/raw-json.ts";
+import { parseTime } from "../domain/time.ts";
 
 // biome-ignore lint/suspicious/noExplicitAny: as with JSON.parse, only the handler knows the shape of its data
 export type Unchecked = any;
@@ -17,14 +18,6 @@ export interface ReceivedEvent<Data = Unchecked> {
   body: Buffer;
 }
 
-// `Date` also reads "120" as a year, and a time without a zone as local time.
-const ZONED_TIME = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)$/i;
-
-export function zonedTime(value: unknown): Date | undefined {
-  const time = typeof value === "string" && ZONED_TIME.test(value) ? new Date(value) : undefined;
-  return Number.isNaN(time?.getTime()) ? undefined : time;
-}
-
 /** Postgres refuses NUL in `text`. */
 export function storable(text: string): string {
   return text.replaceAll("\0", "\ufffd");
@@ -40,7 +33,7 @@ export function parseEvent(id: string, body: Buffer): ReceivedEvent {
   return {
     id,
     type: typeof parsed.type === "string" ? storable(parsed.type) : "",
-    occurredAt: zonedTime(parsed.occurred_at ?? parsed.timestamp),
+    occurredAt: parseTime(parsed.occurred_at ?? parsed.timestamp),
     data: parsed.data,
     get rawData() {
       return rawMembers(text).get("data");

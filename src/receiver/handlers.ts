@@ -1,5 +1,7 @@
 import { createHash } from "node:crypto";
 import type { ClientBase } from "pg";
+import { isEventId } from "../domain/ids.ts";
+import { parseTime } from "../domain/time.ts";
 import type { ReceivedEvent, Unchecked } from "./event.ts";
 
 /** `tx` is in an open transaction, which the receiver commits together with its record of the event. */
@@ -74,11 +76,19 @@ export function resourceOf(handler: Handler, event: ReceivedEvent): string | und
 /** As the text of a Postgres `numeric`. */
 export function versionOf(handler: Handler, event: ReceivedEvent): string {
   const version = handler.version ? handler.version(event) : event.occurredAt;
+  const time = parseTime(version);
+  // A database's `updated_at` has microseconds, which `Date` drops.
+  if (time) return `${time.getTime()}.${/\.\d{3}(\d+)/.exec(version as string)?.[1] ?? 0}`;
   const text = String(version instanceof Date ? version.getTime() : version);
   if (/^-?\d+(\.\d+)?$/.test(text)) return text;
   throw new TypeError(
     handler.version
-      ? `\`version\` gave ${version}, not a number or a Date`
+      ? `\`version\` gave ${version}, not a number, a Date or a time with a zone`
       : "The event has no ISO 8601 `occurred_at` or `timestamp` with a zone: give its handler a `version`",
   );
+}
+
+/** Orders events of one time. Those of a batch share theirs, but Hookwright's ids count upward through it. */
+export function tiebreakOf(handler: Handler, { id }: ReceivedEvent): string | undefined {
+  return !handler.version && isEventId(id) ? id : undefined;
 }

@@ -8,6 +8,8 @@ export interface StoredCounts {
   oldestIncompleteSeconds: number;
   /** Those of them that ran out of tries. */
   setAside: number;
+  /** Events whose type no running worker has a handler for. */
+  ignored: number;
   /** Events that only the sweep found. */
   missed: number;
 }
@@ -21,6 +23,7 @@ export async function storedCounts({ pool, schema }: Database): Promise<StoredCo
   const counting = pool.query(
     `select count(*) as incomplete, count(*) filter (where status = 'failed') as failed,
        extract(epoch from now() - min(received_at)) as oldest,
+       (select count(*) from ${schema}.events where status = 'ignored') as ignored,
        (select count(*) from ${schema}.events where missed) as missed
      from ${schema}.events where status = 'pending' or status = 'failed'`,
   );
@@ -29,6 +32,7 @@ export async function storedCounts({ pool, schema }: Database): Promise<StoredCo
     incomplete: Number(row.incomplete),
     oldestIncompleteSeconds: Math.max(0, Number(row.oldest)),
     setAside: Number(row.failed),
+    ignored: Number(row.ignored),
     missed: Number(row.missed),
   };
 }
@@ -41,6 +45,7 @@ export function prometheusText(requests: RequestCounts, stored: StoredCounts | u
     ["incomplete_events", stored?.incomplete, "Events stored but not completed."],
     ["oldest_incomplete_seconds", stored?.oldestIncompleteSeconds, "Age of the oldest event that is not completed."],
     ["set_aside_events", stored?.setAside, "Events whose handler ran out of tries."],
+    ["ignored_events", stored?.ignored, "Events whose type no running worker has a handler for."],
     ["missed_events_total", stored?.missed, "Events that only the sweep found."],
   ];
   return metrics

@@ -76,7 +76,10 @@ export function createStore(db: Database, handlers: HandlerTable, log: Log, onSt
       for (const { event, resolve } of group) {
         const isNew = added.delete(event.id);
         if (isNew && !handlerFor(handlers, event.type)) {
-          log.warn({ id: event.id, type: event.type }, "No handler for this type; the event is kept as ignored");
+          log.warn(
+            { id: event.id, type: event.type },
+            "No handler for this type; the event is kept as ignored until a worker has one",
+          );
         }
         resolve(isNew);
       }

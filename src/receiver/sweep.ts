@@ -1,8 +1,9 @@
 import { rawElements, rawMembers } from "../domain/raw-json.ts";
 import type { Log } from "../domain/runtime.ts";
+import { parseTime } from "../domain/time.ts";
 import { ApiError, callApi } from "./api-client.ts";
 import type { Database } from "./database.ts";
-import { parseEvent, type ReceivedEvent, zonedTime } from "./event.ts";
+import { parseEvent, type ReceivedEvent } from "./event.ts";
 import type { Store } from "./store.ts";
 
 export interface SweepOptions {
@@ -56,7 +57,7 @@ export function checkSweepOptions(options: SweepOptions): void {
   }
   if (!/^https?:\/\//i.test(options.url.trim())) throw new TypeError("`url` must start with http:// or https://");
   const { since } = options;
-  if (since !== undefined && !zonedTime(since instanceof Date ? since.toJSON() : since)) {
+  if (since !== undefined && !parseTime(since instanceof Date ? since.toJSON() : since)) {
     throw new TypeError("`since` must be a Date, or a time with a zone such as 2027-01-02T10:00:00Z");
   }
 }
@@ -68,7 +69,7 @@ export async function sweep(parts: SweepParts, options: SweepOptions, signal?: A
   const api = { url: options.url, token: options.token, signal };
   const endpointId = options.endpointId.trim();
   const endpoint = `/webhooks/${encodeURIComponent(endpointId)}`;
-  const since = new Date(options.since ?? parts.firstStart).toISOString();
+  const since = new Date(parseTime(options.since) ?? options.since ?? parts.firstStart).toISOString();
   const result = { missed: 0, early: 0 };
 
   async function takePage(cursor: string | undefined, unacknowledged?: true): Promise<Page> {

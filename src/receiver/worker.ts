@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { apply, type Claim, claimNext, type Work } from "./apply.ts";
+import { adoptIgnored, apply, type Claim, claimNext, type Work } from "./apply.ts";
 import { messageOf } from "./log.ts";
 
 export interface Worker {
@@ -23,6 +23,7 @@ export function startWorker(work: Work, concurrency: number): Worker {
   let lastClaim: Promise<unknown> = Promise.resolve();
   let opening = false;
   let wakeAgain = false;
+  let adoptionDue = true;
   let stopped = false;
   let failing = false;
   let arrivals = { now: 0, before: 0 };
@@ -38,6 +39,10 @@ export function startWorker(work: Work, concurrency: number): Worker {
       .then(async () => {
         if (Math.max(arrivals.now, arrivals.before) > BURST_PER_POLL) await sleep(BURST_PAUSE_MS);
         if (stopped) return undefined;
+        if (adoptionDue) {
+          adoptionDue = false;
+          await adoptIgnored(work);
+        }
         const claimed = await claimNext(work, [...busy]);
         if (claimed?.resource) busy.add(claimed.resource);
         failing = false;
@@ -69,6 +74,7 @@ export function startWorker(work: Work, concurrency: number): Worker {
 
   const poll = setInterval(() => {
     arrivals = { now: 0, before: arrivals.now };
+    adoptionDue = true;
     wake();
   }, POLL_MS);
   wake();

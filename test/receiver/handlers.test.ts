@@ -1,4 +1,5 @@
 import { afterAll, beforeAll, test } from "vitest";
+import { newEventId } from "../../src/domain/ids.ts";
 import { createDatabase, type TestDatabase, until } from "../support/index.ts";
 import { gate, newSecret, openInbox, record } from "./support.ts";
 
@@ -98,15 +99,18 @@ test("an event that runs out of tries is set aside, listed, and run again", asyn
   context.expect([await effects(), await inbox.retry("a"), await inbox.list()]).toEqual([["a"], false, []]);
 });
 
-test("an ignored event can be run once its type has a handler", async (context) => {
-  const before = await started(context, {});
-  await before.deliver("a", { type: "t" });
-  context.expect(await before.inbox.retry("a")).toBe(false);
-  const after = await started(context, { t: record }, { schema: before.schema });
-  const [{ event }] = await after.inbox.list({ status: "ignored" });
-  await after.inbox.retry(event.id);
-  await after.settled();
-  context.expect(await after.effects()).toEqual(["a"]);
+test("an event stored without its handler is counted, and taken up by a worker that has one", async (context) => {
+  const front = await started(context, {});
+  await front.deliver("before", { type: "t" });
+  await front.deliver("unwanted", { type: "other" });
+  context.expect(await front.inbox.metrics()).toContain("hookwright_receiver_ignored_events 2\n");
+  const { inbox, effects } = await started(context, { t: record }, { schema: front.schema });
+  await until(async () => (await effects()).length === 1);
+  await front.post({ type: "t" }, { id: "after" });
+  await until(async () => (await effects()).length === 2);
+  context.expect(await effects()).toEqual(["before", "after"]);
+  context.expect(await inbox.list({ status: "ignored" })).toMatchObject([{ event: { id: "unwanted" } }]);
+  context.expect(await inbox.retry("unwanted")).toBe(false);
 });
 
 test.for([
@@ -131,6 +135,20 @@ test("an older event about a resource is skipped, across its kind's types and no
   await deliver("another user", { type: "user.updated", occurred_at: at(1), data: { id: 8 } });
   await deliver("an order", { type: "order.updated", occurred_at: at(1), data: { id: 7 } });
   context.expect(await effects()).toEqual(["deleted", "same time", "another user", "an order"]);
+});
+
+test("Hookwright's events of one time keep the order of their batch", async (context) => {
+  const { deliver, effects } = await started(context, { t: byId });
+  const ids = [0, 1, 2].map(() => newEventId(Date.parse(at(0))));
+  for (const n of [1, 0, 2]) await deliver(ids[n], { type: "t", occurred_at: at(0), data: { id: 1 } });
+  context.expect(await effects()).toEqual(ids.slice(1));
+});
+
+test("a version may be a time as text, to the microsecond", async (context) => {
+  const { deliver, effects } = await started(context, { t: { ...byId, version: (event) => event.data.at } });
+  const times = [at(1), "2027-01-02 12:00:01.000002+02", at("1.000001"), at(2)];
+  for (const [n, at] of times.entries()) await deliver(`e${n}`, { type: "t", data: { id: 1, at } });
+  context.expect(await effects()).toEqual(["e0", "e1", "e3"]);
 });
 
 test("a version outranks the time, and is compared as an exact number", async (context) => {

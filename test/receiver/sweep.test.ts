@@ -3,6 +3,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { Pool } from "undici";
 import { afterAll, beforeAll, test } from "vitest";
+import { encodeCursor } from "../../src/api/paging.ts";
 import { freePort } from "../../src/cli/servers/ports.ts";
 import { envelope } from "../../src/domain/envelope.ts";
 import {
@@ -74,6 +75,19 @@ test.concurrent("it reaches back before the first start only when given `since`"
   context.expect((await inbox.reconcile(endpoint.feed)).missed).toBe(1);
   context.expect((await inbox.reconcile({ ...endpoint.feed, since })).missed).toBe(1);
   await context.expect(inbox.reconcile({ ...endpoint.feed, since: "2027-01-02 10:00" })).rejects.toThrow(/zone/);
+});
+
+test.concurrent("with a cursor from before the retention period, it says so and starts again", async (context) => {
+  const endpoint = await addEndpoint(context, () => 200);
+  const { inbox, pool, logs } = await openInbox(database.url, context);
+  await inbox.reconcile(endpoint.feed);
+  const expired = encodeCursor({ endpoint: endpoint.id, after: [0, "z"], unacknowledged: false, at: 0 });
+  await pool.query("update cursors set cursor = $1", [expired]);
+  await endpoint.publish();
+  await endpoint.attempted();
+  context.expect(await inbox.reconcile(endpoint.feed)).toEqual({ missed: 1, early: 0 });
+  await inbox.reconcile(endpoint.feed);
+  context.expect(logs.filter(({ message }) => message.includes("retention"))).toHaveLength(1);
 });
 
 test.concurrent("an event on its way is taken in, but neither reported nor cancelled", async (context) => {

@@ -1,6 +1,6 @@
 import { InvalidArgumentError } from "commander";
 import { parseDuration } from "../../domain/duration.ts";
-import { zonedTime } from "../../receiver/event.ts";
+import { parseTime } from "../../domain/time.ts";
 
 export const trimmed = (text: string): string => text.trim();
 
@@ -22,10 +22,7 @@ export function wholeNumber(min: number, max: number): (text: string) => number 
 /** A time of day without a zone is refused: the user's clock and the server's logs would disagree on it. */
 export function time(text: string): string {
   const ago = parseDuration(text.replace(/\bago\s*$/i, ""));
-  const spelled = text.trim().replace(/^\d{4}-\d\d-\d\d$/, "$&T00:00Z");
-  // `Date` rolls 30 February over into March.
-  const day = spelled.slice(0, 10);
-  const exact = new Date(day).toJSON()?.startsWith(day) ? zonedTime(spelled) : undefined;
+  const exact = parseTime(text.trim().replace(/^\d{4}-\d\d-\d\d$/, "$&T00:00Z"));
   const iso = (ago === undefined ? exact : new Date(Date.now() - ago))?.toJSON();
   if (iso) return iso;
   throw new InvalidArgumentError("Expected a span such as 90m or 2d, a UTC date, or a time such as 2027-01-02T10:00Z.");
