@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { Command, Option } from "commander";
 import { VERSION } from "../api/version.ts";
+import { EXIT } from "./client/failure.ts";
 import { addClientCommands } from "./client/index.ts";
 import { dataDir, readDevFile } from "./dev-folder.ts";
 
@@ -8,6 +9,7 @@ import { dataDir, readDevFile } from "./dev-folder.ts";
 const program = new Command("hookwright")
   .description("Webhook delivery on Temporal and Postgres")
   .version(VERSION)
+  .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : EXIT.usage))
   .showHelpAfterError("(--help lists the commands and options)");
 
 program.commandsGroup("Running Hookwright:");

@@ -92,6 +92,21 @@ test.concurrent("a run that fails part-way says how far it got, and can be finis
   expect(await published()).toEqual(lines.map((_, n) => `t ${n}`));
 });
 
+test.concurrent("a null key or tenant in a line leaves the run's in force", async ({ expect }) => {
+  const { send, published } = await newTenant();
+  const line = `{"tenant": null, "type":"t", "data":${DATA}, "idempotency_key":null}`;
+  await send(["--idempotency-key", "k"], line);
+  expect((await send(["--idempotency-key", "k"], line)).stdout).toContain("Already sent: 1 event");
+  expect(await published()).toEqual([`t ${DATA}`]);
+});
+
+test.concurrent.for(["sned", "serve --rol api", "send --fil x"])(
+  "a mistyped `%s` exits 2",
+  async (typed, { expect }) => {
+    expect(await runCli(typed.split(" "), {})).toMatchObject({ code: 2, stderr: expect.stringContaining("unknown") });
+  },
+);
+
 test.concurrent("a batch whose answer is lost is sent again without repeating its events", async ({ expect }) => {
   const { tenant, published } = await newTenant();
   const lossy = await startReceiver(async ({ body, attempt }, response) => {

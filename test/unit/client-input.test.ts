@@ -41,7 +41,8 @@ test.for([
   ['[{\n"a":\nNaN\n}]', /^line 1 is not valid JSON, noticed on line 3: unexpected "N", near NaN$/],
   ["1,000\n", /^line 1 is not valid JSON/],
   [`{}\n{"a":"${"x".repeat(10 * 2 ** 20)}"}`, /^line 2 starts a value that is over 1 MiB/],
-  [Buffer.from('\ufeff{"a":1}', "utf16le"), /not UTF-8/],
+  [Buffer.from('\ufeff{"a":1}', "utf16le"), /^line 1 is not UTF-8/],
+  [Buffer.from('{"a":1}\r\n\r{"a":"é"}\n', "latin1"), /^line 3 is not UTF-8/],
 ])("an error names its place: %$", async ([input, message]) => {
   await expect(read(input)).rejects.toThrow(message);
 });
@@ -57,7 +58,8 @@ test("text loses its control characters, and JSON keeps its value", () => {
 test("a time is a span, a UTC date or has a zone", () => {
   expect(Date.now() - Date.parse(time(" 2 H ago"))).toBeCloseTo(7_200_000, -5);
   expect(time("2027-01-02")).toBe("2027-01-02T00:00:00.000Z");
-  expect(time("2027-01-02 12:00+02:00")).toBe("2027-01-02T10:00:00.000Z");
+  for (const spelled of ["2027-01-02 12:00+02:00", "2027-01-02 12:00:00 +02", "2027-01-02t10:00 UTC"])
+    expect(time(spelled)).toBe("2027-01-02T10:00:00.000Z");
   for (const unclear of ["120", "01/02/2027", "2027-01-02 10:00", "2027-02-30"])
     expect(() => time(unclear)).toThrow(/Expected/);
 });

@@ -15,7 +15,6 @@ function clientAction(
     .addOption(new Option("--url <url>", "the server; by default, the `dev` of this folder").env("HOOKWRIGHT_URL"))
     .addOption(new Option("--api-key <key>", "the API key or a token").env("HOOKWRIGHT_API_KEY"))
     .option("--json", "print JSON, for scripts")
-    .exitOverride(({ exitCode }) => process.exit(exitCode === 0 ? 0 : EXIT.usage))
     .action(async () => {
       const [{ createClient, exitCodeOf }, { remark }] = await Promise.all([
         import("./client.ts"),

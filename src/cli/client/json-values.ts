@@ -13,6 +13,8 @@ export interface Splitter {
   /** Gives the values that this piece of the input completes. */
   push(chunk: string): Generator<JsonValue>;
   end(): Generator<JsonValue>;
+  /** The line that the next piece starts on. */
+  line(): number;
 }
 
 /** Above 1 MiB of data with its other fields, and far below what would strain memory. */
@@ -72,6 +74,7 @@ export function createSplitter(unwrapArrays: boolean): Splitter {
   }
 
   return {
+    line: () => line,
     *push(chunk) {
       let start = 0;
       for (let index = 0; index < chunk.length; index++) {

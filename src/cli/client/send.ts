@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { createReadStream } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { AcceptedEvent } from "../../api/schemas/publish.ts";
+import { readContainer, valueEnd } from "../../domain/raw-json.ts";
 import { type Client, exitCodeOf, isUnavailable } from "./client.ts";
 import { CommandError, EXIT } from "./failure.ts";
 import { readValues } from "./input.ts";
@@ -25,7 +26,7 @@ const MAX_BATCH_EVENTS = 1000;
 const FULL_BATCH_BYTES = 8 * 2 ** 20;
 const RESEND_DELAYS_MS = [500, 2000];
 
-/** Spliced as text, which keeps the bytes of `data`. An event's own fields win over `defaults`. */
+/** Spliced as text, which keeps the bytes of `data`. An event's own fields win over `defaults`, unless null. */
 function eventText({ text, parsed, line }: JsonValue, type: string | undefined, defaults: object): string {
   if (type !== undefined) return `${JSON.stringify({ ...defaults, type }).slice(0, -1)},"data":${text}}`;
   if (typeof parsed !== "object" || parsed === null || !("type" in parsed && "data" in parsed)) {
@@ -33,8 +34,16 @@ function eventText({ text, parsed, line }: JsonValue, type: string | undefined, 
       `line ${line} is not an event with "type" and "data". To send it as data, name a type: hookwright send <type>`,
     );
   }
-  const added = Object.entries(defaults).filter(([name, value]) => value !== undefined && !(name in parsed));
-  return `{${added.map(([name, value]) => `"${name}":${JSON.stringify(value)},`).join("")}${text.slice(1)}`;
+  const added = Object.entries(defaults).filter(
+    ([name, value]) => value !== undefined && (Reflect.get(parsed, name) ?? null) === null,
+  );
+  const members = added.map(([name, value]) => `"${name}":${JSON.stringify(value)}`);
+  readContainer(text, 0, (start, name) => {
+    const end = valueEnd(text, start);
+    if (!added.some(([given]) => given === name)) members.push(`${JSON.stringify(name)}:${text.slice(start, end)}`);
+    return end;
+  });
+  return `{${members.join(",")}}`;
 }
 
 /** Every event has an idempotency key, so sending again is safe even if only the answer was lost. */
