@@ -2,6 +2,7 @@ import { statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { acceptsConnections } from "../../src/cli/servers/postgres.ts";
+import { startTemporal } from "../../src/cli/servers/temporal.ts";
 import { ANY_PORTS, devIsUp, scratchFolder, sql, startHookwright, startReceiver, until } from "../support/index.ts";
 
 function folderForDev(onTestFinished, env = {}) {
@@ -64,4 +65,15 @@ test("dev keeps its key and its servers to itself", async ({ onTestFinished }) =
   const second = start();
   expect(await second.exited).toBe(1);
   expect(second.output()).toContain(`Already running on ${dataDir}, at ${up.url}`);
+});
+
+test("two Temporal servers that start at once each get a UI of their own", async ({ onTestFinished }) => {
+  const clusters = await Promise.all(
+    [1, 2].map(async () => {
+      const server = await startTemporal({ dataDir: scratchFolder(), ui: true });
+      onTestFinished(() => server.stop());
+      return (await (await fetch(`${server.uiUrl}/api/v1/cluster-info`)).json()).clusterId;
+    }),
+  );
+  expect(new Set(clusters).size).toBe(2);
 });

@@ -1,7 +1,7 @@
 import type { Log } from "../../domain/runtime.ts";
 import { type DevFile, dataDir, openDataDir, readDevFile, writeDevFile } from "../dev-folder.ts";
 import { createLog, readableOutput } from "../log.ts";
-import { freePort } from "../servers/ports.ts";
+import { freePort, PortTakenError } from "../servers/ports.ts";
 import { acceptsConnections, startPostgres } from "../servers/postgres.ts";
 import type { ServerProcess } from "../servers/process.ts";
 import { startTemporal } from "../servers/temporal.ts";
@@ -15,11 +15,14 @@ const LOOPBACK_NETWORKS = ["127.0.0.0/8", "::1/128"];
 /** Starts a server, and starts it again on the same port whenever it ends unasked. */
 async function keepRunning<T extends ServerProcess & { port: number }>(
   name: string,
-  start: (port: number) => Promise<T>,
+  start: (port?: number) => Promise<T>,
   lastUrl: string | undefined,
   log: Log,
 ): Promise<T> {
-  const first = await start(await freePort(lastUrl ? Number(new URL(lastUrl).port) : 0));
+  const first = await start(lastUrl ? await freePort(Number(new URL(lastUrl).port)) : undefined).catch((error) => {
+    if (error instanceof PortTakenError) return start();
+    throw error;
+  });
   let current: Promise<T> = Promise.resolve(first);
   let stopping = false;
   function restartUnlessStopping(): void {

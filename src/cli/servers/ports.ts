@@ -14,3 +14,6 @@ export async function probePort(port: number, host = "127.0.0.1"): Promise<numbe
 export function freePort(preferred = 0): Promise<number> {
   return probePort(preferred).catch(() => probePort(0));
 }
+
+/** A server found a port in use. One that was free when it was chosen can be taken before the server binds it. */
+export class PortTakenError extends Error {}

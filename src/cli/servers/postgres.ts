@@ -14,7 +14,7 @@ import {
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
-import { freePort } from "./ports.ts";
+import { freePort, PortTakenError } from "./ports.ts";
 import { postgresPrograms } from "./postgres-programs.ts";
 import { type ServerProcess, startServer } from "./process.ts";
 import { isRoot } from "./programs.ts";
@@ -118,11 +118,13 @@ export async function startPostgres({ dataDir, port: wanted, settings }: Postgre
   const password = readFileSync(passwordFile, "utf8");
   if (isNew) await createCluster(programs, cluster, password);
 
-  const port = wanted ?? (await freePort());
-  const url = `postgres://hookwright:${password}@127.0.0.1:${port}/postgres`;
-  const flags = Object.entries({ ...DEFAULT_SETTINGS, ...settings, port }).map(([name, value]) => `--${name}=${value}`);
   const deadline = Date.now() + PREDECESSOR_TIMEOUT_MS;
   for (;;) {
+    const port = wanted ?? (await freePort());
+    const url = `postgres://hookwright:${password}@127.0.0.1:${port}/postgres`;
+    const flags = Object.entries({ ...DEFAULT_SETTINGS, ...settings, port }).map(
+      ([name, value]) => `--${name}=${value}`,
+    );
     try {
       const server = await withAccessTo(cluster, (path, spawnOptions, descriptors) =>
         startServer({
@@ -138,7 +140,9 @@ export async function startPostgres({ dataDir, port: wanted, settings }: Postgre
       );
       return { ...server, url, port };
     } catch (error) {
-      if (!/lock file|pre-existing shared memory/.test(String(error)) || Date.now() > deadline) throw error;
+      const mayPass =
+        error instanceof PortTakenError ? !wanted : /lock file|pre-existing shared memory/.test(String(error));
+      if (!mayPass || Date.now() > deadline) throw error;
       await sleep(250);
     }
   }

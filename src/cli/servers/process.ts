@@ -2,6 +2,7 @@ import { type ChildProcess, type SpawnOptions, spawn } from "node:child_process"
 import { once } from "node:events";
 import { closeSync, openSync, readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
+import { PortTakenError } from "./ports.ts";
 
 export interface ServerProcess {
   pid: number;
@@ -64,7 +65,10 @@ export async function startServer(options: ServerOptions): Promise<ServerProcess
   while (!(await isReady().catch(() => false))) {
     if (child.exitCode !== null || child.signalCode !== null || Date.now() > deadline) {
       await stop();
-      const lastLines = readFileSync(logFile, "utf8").trim().split("\n").slice(-5).join("\n");
+      const lines = readFileSync(logFile, "utf8").trim().split("\n");
+      const taken = lines.find((line) => /address already in use/i.test(line));
+      if (taken) throw new PortTakenError(`${program} did not start: ${taken}`);
+      const lastLines = lines.slice(-5).join("\n");
       throw new Error(`${program} did not start. ${logFile} ends:\n${lastLines}`);
     }
     await sleep(50);

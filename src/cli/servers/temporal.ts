@@ -1,6 +1,6 @@
 import { mkdirSync, readdirSync } from "node:fs";
 import { join } from "node:path";
-import { freePort } from "./ports.ts";
+import { freePort, PortTakenError } from "./ports.ts";
 import { type ServerProcess, startServer } from "./process.ts";
 import { cachedFolder, findProgram } from "./programs.ts";
 
@@ -23,6 +23,7 @@ interface TemporalOptions {
 
 /** Where Temporal's users look for the UI. Another port is taken if this one is busy. */
 const USUAL_UI_PORT = 8233;
+const MAX_STARTS = 4;
 
 const DEFAULT_DYNAMIC_CONFIG = {
   // Hands a workflow's activity straight back to its worker, which saves two state transitions an attempt.
@@ -53,15 +54,19 @@ async function temporalProgram(): Promise<string> {
   throw new Error("The Temporal CLI is needed: put `temporal` on the PATH (https://docs.temporal.io/cli)");
 }
 
-export async function startTemporal(options: TemporalOptions): Promise<TemporalServer> {
+async function ask(port: number, path: string): Promise<{ clusterId?: string }> {
+  const response = await fetch(`http://127.0.0.1:${port}/api/v1/${path}`, { signal: AbortSignal.timeout(5000) });
+  if (!response.ok) throw new Error(`Temporal answered ${response.status}`);
+  return (await response.json()) as { clusterId?: string };
+}
+
+async function startOnce(program: string, options: TemporalOptions, preferredUiPort: number): Promise<TemporalServer> {
   const { dataDir, ui, dynamicConfig } = options;
-  mkdirSync(dataDir, { recursive: true, mode: 0o700 });
-  const program = await temporalProgram();
   const [port, httpPort, metricsPort, uiPort] = await Promise.all([
     options.port ?? freePort(),
     freePort(),
     freePort(),
-    ui ? freePort(USUAL_UI_PORT) : undefined,
+    ui ? freePort(preferredUiPort) : undefined,
   ]);
   const server = await startServer({
     program,
@@ -82,8 +87,11 @@ export async function startTemporal(options: TemporalOptions): Promise<TemporalS
     // Without our environment, whose TEMPORAL_* variables are meant for another server.
     spawnOptions: { env: { PATH: process.env.PATH, HOME: dataDir } },
     async isReady(): Promise<boolean> {
-      const url = `http://127.0.0.1:${httpPort}/api/v1/namespaces/default/workflow-count`;
-      return (await fetch(url, { signal: AbortSignal.timeout(5000) })).ok;
+      await ask(httpPort, "namespaces/default/workflow-count");
+      if (!uiPort) return true;
+      // The UI can bind after the server is ready, and ends it if it cannot. Until then, another's UI may answer there.
+      const [own, shown] = await Promise.all([ask(httpPort, "cluster-info"), ask(uiPort, "cluster-info")]);
+      return own.clusterId === shown.clusterId;
     },
   });
   return {
@@ -93,4 +101,16 @@ export async function startTemporal(options: TemporalOptions): Promise<TemporalS
     uiUrl: uiPort ? `http://127.0.0.1:${uiPort}` : undefined,
     ports: [port, httpPort, metricsPort, ...(uiPort ? [uiPort] : [])],
   };
+}
+
+export async function startTemporal(options: TemporalOptions): Promise<TemporalServer> {
+  mkdirSync(options.dataDir, { recursive: true, mode: 0o700 });
+  const program = await temporalProgram();
+  for (let starts = 1; ; starts++) {
+    try {
+      return await startOnce(program, options, starts === 1 ? USUAL_UI_PORT : 0);
+    } catch (error) {
+      if (!(error instanceof PortTakenError) || starts === MAX_STARTS) throw error;
+    }
+  }
 }
