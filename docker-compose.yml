@@ -15,6 +15,10 @@ services:
     environment:
       HOOKWRIGHT_API_KEY: ${HOOKWRIGHT_API_KEY:?make one with openssl rand -hex 32}
       HOOKWRIGHT_ENCRYPTION_KEY: ${HOOKWRIGHT_ENCRYPTION_KEY:?make one with openssl rand -base64 32}
+      # Pinned, so that values in .env cannot part them from `ports` below.
+      HOOKWRIGHT_HOST: 0.0.0.0
+      HOOKWRIGHT_PORT: 8420
+      HOOKWRIGHT_GRPC_PORT: 8421
       HOOKWRIGHT_DATABASE_URL: postgres://hookwright:${POSTGRES_PASSWORD:?make one with openssl rand -hex 32}@postgres/hookwright
       HOOKWRIGHT_TEMPORAL_UI_URL: http://127.0.0.1:8233/namespaces/default
       TEMPORAL_ADDRESS: temporal:7233

@@ -3,8 +3,8 @@ import { createServer, type ServerResponse, STATUS_CODES } from "node:http";
 import { toApiError } from "../api/failure.ts";
 import { METRICS_CONTENT_TYPE, type Metrics } from "../api/metrics.ts";
 import type { Queryable } from "../db/connect.ts";
+import { postgresProblem } from "../db/queries/probe.ts";
 import type { Log } from "../domain/runtime.ts";
-import { errorMessage } from "./log.ts";
 
 interface WorkerHealthOptions {
   db: Queryable;
@@ -24,8 +24,7 @@ function refuse(response: ServerResponse, status: number, detail: string): Serve
 /** `/healthz`, `/readyz` and `/metrics` for a process that has no API. */
 export async function startWorkerHealth(options: WorkerHealthOptions): Promise<{ stop(): Promise<void> }> {
   const { db, log, metrics, host, port, workerProblem } = options;
-  const problem = (): Promise<string | undefined> =>
-    db.query("SELECT").then(workerProblem, (error) => `Postgres is unreachable: ${errorMessage(error)}`);
+  const problem = async (): Promise<string | undefined> => (await postgresProblem(db)) ?? workerProblem?.();
 
   const server = createServer(async (request, response) => {
     const path = request.url?.split("?")[0];

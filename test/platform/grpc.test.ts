@@ -24,8 +24,13 @@ afterAll(async () => {
 });
 
 /** The response, or the error. */
-function call(method: string, request: object, token: string | null = stack.key): Promise<typeof hookwright> {
-  const metadata = new Metadata();
+function call(
+  method: string,
+  request: object,
+  token: string | null = stack.key,
+  headers = {},
+): Promise<typeof hookwright> {
+  const metadata = Metadata.fromHttp2Headers(headers);
   if (token) metadata.set("authorization", `Bearer ${token}`);
   return new Promise((resolve) => client[method](request, metadata, (error, response) => resolve(error ?? response)));
 }
@@ -67,6 +72,13 @@ test.concurrent.each([
   expect(batch.details).toBe(single.details.replaceAll(`${field} `, `events[1].${field} `));
   const [details] = batch.metadata.get("grpc-status-details-bin");
   expect(details.toString()).toMatch(new RegExp(`google.rpc.BadRequest.*events\\[1\\].${field}`, "s"));
+});
+
+test.concurrent("takes an idempotency key from the metadata", async () => {
+  const event = { type: "a", data: "1", tenant: "metadata" };
+  const { id } = await call("Publish", event, stack.key, { "idempotency-key": "m" });
+  expect(id).toMatch(/^evt_/);
+  expect(await call("Publish", { ...event, idempotency_key: "m" })).toMatchObject({ id });
 });
 
 test.concurrent("its status codes and words are those of HTTP", async () => {

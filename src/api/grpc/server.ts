@@ -5,6 +5,7 @@ import { type handleUnaryCall, Server, ServerCredentials, type ServiceDefinition
 import { loadSync } from "@grpc/proto-loader";
 import { ReflectionService } from "@grpc/reflection";
 import { HealthImplementation } from "grpc-health-check";
+import { postgresProblem } from "../../db/queries/probe.ts";
 import type { Context } from "../context.ts";
 import { ApiError } from "../errors.ts";
 import { toApiError } from "../failure.ts";
@@ -33,7 +34,8 @@ function handler(context: Context, method: Method, decode: (bytes: Buffer) => ne
     try {
       const principal = await context.authenticate(metadata.get("authorization")[0]?.toString());
       authorize(principal, method.operation.scopes);
-      respond(null, await invoke(method.operation, context, principal, method.input(read(request))));
+      const input = { ...method.input(read(request)), headers: metadata.getMap() };
+      respond(null, await invoke(method.operation, context, principal, input));
     } catch (error) {
       respond(toStatus(toApiError(error, context.log)));
     }
@@ -49,11 +51,7 @@ function addHealth(server: Server, { db }: Context): () => void {
     state = now;
     for (const name of ["", SERVICE]) health.setStatus(name, now);
   }
-  const probe = (): unknown =>
-    db.query("SELECT").then(
-      () => report("SERVING"),
-      () => report("NOT_SERVING"),
-    );
+  const probe = async (): Promise<void> => report((await postgresProblem(db)) ? "NOT_SERVING" : "SERVING");
   report("SERVING");
   health.addToServer(server);
   const timer = setInterval(probe, HEALTH_EVERY_MS).unref();
