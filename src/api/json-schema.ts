@@ -46,11 +46,16 @@ function sortedKeys(_key: string, value: unknown): unknown {
   return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
 }
 
-/** An instance for each schema, so that none can see or clash with another's `$id`. */
-function createAjv(schema: AnySchema): { ajv: Ajv; metaSchema: string } {
+type Dialect = new (options: Options) => Ajv;
+
+function dialectOf(schema: AnySchema): Dialect {
   const named = typeof schema === "object" && schema.$schema ? String(schema.$schema) : DEFAULT_DIALECT;
-  const Dialect = DIALECTS.get(named.replace(/^https?:\/\/|#$/g, ""));
-  if (!Dialect) throw new Error("$schema must name draft 2020-12, 2019-09 or 07");
+  const dialect = DIALECTS.get(named.replace(/^https?:\/\/|#$/g, ""));
+  if (!dialect) throw new Error("$schema must name draft 2020-12, 2019-09 or 07");
+  return dialect;
+}
+
+function createAjv(Dialect: Dialect): Ajv {
   const ajv = new Dialect(OPTIONS);
   formats.default(ajv);
   // Ajv's own compares every pair of items.
@@ -62,7 +67,7 @@ function createAjv(schema: AnySchema): { ajv: Ajv; metaSchema: string } {
     validate: (wanted: boolean, items: unknown[]) =>
       !wanted || new Set(items.map((item) => JSON.stringify(item, sortedKeys))).size === items.length,
   });
-  return { ajv, metaSchema: ajv.defaultMeta() as string };
+  return ajv;
 }
 
 function misfitOf(errors: ErrorObject[]): Misfit {
@@ -80,17 +85,26 @@ function misfitOf(errors: ErrorObject[]): Misfit {
   return { path, message: message ?? "is not valid" };
 }
 
+/** Compiling a meta-schema takes many times longer than the rest of saving a schema. */
+const metaCheckers = new Map<Dialect, Ajv>();
+
 /** What the schema's own meta-schema has against it. */
 export function schemaMisfit(schema: AnySchema): Misfit | undefined {
-  const { ajv, metaSchema } = createAjv(schema);
-  return ajv.validate(metaSchema, schema) ? undefined : misfitOf(ajv.errors?.slice(0, 1) ?? []);
+  const dialect = dialectOf(schema);
+  const ajv = metaCheckers.get(dialect) ?? createAjv(dialect);
+  // One that `withinTime` interrupts is not used again.
+  metaCheckers.delete(dialect);
+  const fits = ajv.validate(ajv.defaultMeta() as string, schema);
+  metaCheckers.set(dialect, ajv);
+  return fits ? undefined : misfitOf(ajv.errors?.slice(0, 1) ?? []);
 }
 
 /** Throws for a `$ref` to anything outside the schema: nothing is ever fetched. */
 export function compileSchema(schema: AnySchema): Check {
   // Ajv would give a promise, which counts as a fit.
   if (typeof schema === "object" && schema.$async) throw new Error("$async is not supported");
-  const validate = createAjv(schema).ajv.compile(schema);
+  // An instance for each schema, so that none can see or clash with another's `$id`.
+  const validate = createAjv(dialectOf(schema)).compile(schema);
   return (value) => (validate(value) ? undefined : misfitOf(validate.errors ?? []));
 }
 
