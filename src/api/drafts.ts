@@ -16,8 +16,8 @@ export function toDraft(event: NewEventInput, tenant: string): Draft {
     tenant,
     type: event.type,
     data: event.data.text,
-    occurredAt: event.occurred_at ?? undefined,
-    idempotencyKey: event.idempotency_key ?? undefined,
+    occurredAt: event.occurred_at,
+    idempotencyKey: event.idempotency_key,
   };
 }
 

@@ -14,9 +14,9 @@ export type { Transaction };
 /** `data` is any value that `JSON.stringify` takes. `json` is JSON text, which arrives byte for byte. */
 export type OutboxEvent = {
   type: string;
-  tenant?: string | undefined;
-  occurred_at?: string | Date | undefined;
-  idempotency_key?: string | undefined;
+  tenant?: string | null | undefined;
+  occurred_at?: string | Date | null | undefined;
+  idempotency_key?: string | null | undefined;
 } & ({ data: unknown; json?: undefined } | { json: string; data?: undefined });
 
 export interface Published {

@@ -1,6 +1,6 @@
 import { Webhook } from "standardwebhooks";
 import { describe, expect, test } from "vitest";
-import { sql, until } from "../support/index.ts";
+import { sql, startReceiver, until } from "../support/index.ts";
 import { bodyOf, expectRefusal, idsOf, newTenant, readAll, useStack } from "./support.ts";
 
 const h = useStack({ HOOKWRIGHT_RETRY_SCHEDULE: "1h,2h", HOOKWRIGHT_ALLOW_NETWORKS: "127.0.0.1/32" });
@@ -93,6 +93,43 @@ describe.concurrent("endpoints", () => {
     expect(Object.keys(h.requestsTo(created)[1].headers).join()).not.toMatch(/authorization|x-key/);
   });
 
+  test("do not take a stored password, or with a token a header's value, to another origin", async () => {
+    const other = await startReceiver();
+    const { id, tenant } = await h.endpoint({ url: h.url().replace("://", "://ann:pw@"), headers: { "X-Key": "k" } });
+    const token = await h.token({ tenant });
+    const move = (api, change) => api.patch(`/webhooks/${id}`, { url: other.url, ...change });
+    for (const api of [h.api, token]) {
+      for (const login of ["ann:********", "********"]) {
+        expectRefusal(await move(api, { url: other.url.replace("://", `://${login}@`) }), 400, "url", "password");
+      }
+    }
+    expectRefusal(await move(token, {}), 400, "headers.X-Key", "again");
+    expectRefusal(await move(token, { headers: { "x-key": "********" } }), 400, "headers.x-key", "again");
+    await patch(id, { url: h.url().replace("://", "://ann:********@") }, token);
+    bodyOf(await move(h.api, {}));
+    await sendTest(id);
+    await other.stop();
+    expect(other.requests[0].headers["x-key"]).toBe("k");
+    await patch(id, { url: h.url(), headers: { "X-Key": "new" } }, token);
+  });
+
+  test("take null for a field that is left out", async () => {
+    const nulls = (names: string) => Object.fromEntries(names.split(" ").map((name) => [name, null]));
+    const options = "max_concurrency retry_client_errors";
+    const { id, secret, ...created } = await h.endpoint({ event_types: ["x"], ...nulls(`tenant secret ${options}`) });
+    expect(created).toMatchObject({ tenant: "default", max_concurrency: 20 });
+    expect(await patch(id, nulls(`url status ${options}`))).toMatchObject({
+      ...created,
+      updated_at: expect.any(String),
+    });
+    const rotated = bodyOf(await h.api.post(`/webhooks/${id}/secret/rotate`, nulls("grace_seconds secret")));
+    expect(rotated.previous_expire_at).toHaveLength(1);
+    const replay = await h.api.post(`/webhooks/${id}/replay`, nulls("since until include_succeeded dry_run"));
+    expect(bodyOf(replay, 202)).toMatchObject({ since: null, include_succeeded: false });
+    expect(bodyOf(await h.api.post("/tokens", nulls("tenant scope")), 201)).toMatchObject({ tenant: "default" });
+    expect(await h.publish(null, nulls("occurred_at idempotency_key"))).toMatchObject({ tenant: "default" });
+  });
+
   test("sign with exactly the unexpired secrets after rotations", async () => {
     const endpoint = await h.endpoint();
     const rotate = async (body?: object) =>
@@ -153,9 +190,11 @@ describe.concurrent("endpoints", () => {
       failure_rate: { value: 1, threshold: 0.5, met: true },
       bad_slices: { value: 1, threshold: 6, met: false },
     });
-    await patch(id, { url: h.url(500) });
-    expect((await health(id)).attempts).toBe(0);
-    await h.attempted(await h.publish(tenant));
+    for (const changed of [url.replace("://", "://ann:pw@"), url.replace("://", "://ann:new@"), h.url(500)]) {
+      await patch(id, { url: changed });
+      expect((await health(id)).attempts).toBe(0);
+      await h.attempted(await h.publish(tenant));
+    }
     await patch(id, { status: "disabled" });
     expect((await health(id)).attempts).toBe(1);
     await patch(id, { status: "enabled" });

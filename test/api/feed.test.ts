@@ -33,6 +33,18 @@ describe.concurrent("the feed", () => {
     );
   });
 
+  test("keeps to the unacknowledged from its cursor alone; an acknowledged event is not missed", async () => {
+    const { id, tenant } = await h.endpoint();
+    await h.api.patch(`/webhooks/${id}`, { status: "disabled" });
+    const ids = idsOf([await h.publish(tenant), await h.publish(tenant), await h.publish(tenant)]);
+    await h.api.post(`/webhooks/${id}/acknowledgements`, { event_ids: [ids[1]] });
+    const cursor = `cursor=${(await read(id, "unacknowledged=true&limit=1")).next_cursor}`;
+    expect(idsOf((await read(id, cursor)).data)).toEqual([ids[2]]);
+    expect(idsOf((await read(id, `${cursor}&unacknowledged=false`)).data)).toEqual(ids.slice(1));
+    const events = await readAll(h.api, `/events?tenant=${tenant}`);
+    expect(events.map((event) => event.missed_endpoint_ids)).toEqual([[id], [], [id]]);
+  });
+
   test("never passes an event that commits late", async () => {
     const { id, tenant } = await h.endpoint();
     const now = Date.now();

@@ -57,7 +57,7 @@ describe.concurrent("publishing", () => {
     ["type", "a\0", ""],
     ["tenant", "a\0", "NUL"],
     ["tenant", "acme ", "space"],
-    ["tenant", null, "string"],
+    ["tenant", 7, "string"],
     ["idempotency_key", "\0", "NUL"],
     ["idempotency_key", "\ud800", "surrogate"],
     ["idempotency_key", "k".repeat(256), "255"],

@@ -2,6 +2,7 @@ import type { EndpointRow } from "../../db/queries/endpoints.ts";
 import type { Credentials } from "../../outbound/sender.ts";
 import type { Context } from "../context.ts";
 import { fieldError } from "../errors.ts";
+import type { Principal } from "../principal.ts";
 import { type EndpointChange, HIDDEN } from "../schemas/endpoints.ts";
 
 type BasicAuth = Credentials["basicAuth"];
@@ -40,6 +41,24 @@ function changeHeaders(stored: Credentials["headers"], given: Credentials["heade
     return [name, kept];
   });
   return Object.fromEntries(entries);
+}
+
+/** Refuses to send a stored value to a new origin, where whoever chose that origin could read it. */
+export function checkMove(
+  principal: Principal,
+  from: string,
+  stored: Credentials,
+  { url, headers }: EndpointChange,
+): void {
+  if (!url || new URL(url.url).origin === new URL(from).origin) return;
+  const when = "when the URL's scheme, host or port changes";
+  if (url.username === HIDDEN || url.password === HIDDEN) {
+    throw fieldError("url", `must hold the password itself, not ${HIDDEN}, ${when}`);
+  }
+  if (principal.kind === "api_key") return;
+  const kept = headers === undefined ? showHeaders(stored.headers) : (headers ?? {});
+  const name = Object.keys(kept).find((name) => kept[name] === HIDDEN);
+  if (name !== undefined) throw fieldError(`headers.${name}`, `must be given its value again, or removed, ${when}`);
 }
 
 /** What was shown hidden and comes back hidden stays as it is, so an endpoint can be read, edited and saved. */

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { deleteEndpoint, disableEndpoint, finishCancelling } from "../../db/engine/cancel.ts";
 import { changePace } from "../../db/engine/slots.ts";
 import { type EndpointRow, insertEndpoint, selectEndpoints, updateEndpoint } from "../../db/queries/endpoints.ts";
@@ -19,7 +20,7 @@ import {
   HIDDEN,
   newEndpoint,
 } from "../schemas/endpoints.ts";
-import { changeCredentials, openCredentials, sealCredentials, showHeaders, showUrl } from "./credentials.ts";
+import { changeCredentials, checkMove, openCredentials, sealCredentials, showHeaders, showUrl } from "./credentials.ts";
 import { requireEndpoint, withEndpoint } from "./endpoint-access.ts";
 
 const MAX_ENDPOINTS = 1000;
@@ -156,14 +157,19 @@ Disabling cancels the pending deliveries. Enabling sends nothing old: replay tha
       if (status === "disabled") await finishCancelling(context.db, id, context.clock());
     }
     const changed = await withEndpoint(context, principal, params.id, async (tx, row) => {
+      const stored = openCredentials(context, row);
+      checkMove(principal, row.url, stored, body);
+      const credentials = changeCredentials(stored, body);
       const now = context.clock();
       if (body.status === "disabled") await disableEndpoint(tx, row.id, { reason: "manual", now });
       if (body.rate_limit) await changePace(tx, row.id, body.rate_limit, now);
       return updateEndpoint(tx, row, {
         ...optionColumns(body),
         ...statusColumns(principal, row, body),
+        // The user name and password are part of the URL, though kept apart from it.
+        ...(!isDeepStrictEqual(credentials.basicAuth, stored.basicAuth) && { epoch: row.epoch + 1 }),
         url: body.url?.url,
-        credentials: sealCredentials(context, changeCredentials(openCredentials(context, row), body)),
+        credentials: sealCredentials(context, credentials),
         updatedAt: new Date(now),
       });
     });

@@ -23,6 +23,7 @@ const feedCursor = z.object({
   endpoint: z.string(),
   after: z.tuple([z.int(), z.string().regex(/^\w+$/)]),
   since: z.int().optional(),
+  unacknowledged: z.boolean(),
   /** What follows the cursor was accepted about this time or later, so retention has left it alone until this is old. */
   at: z.int(),
 });
@@ -32,7 +33,7 @@ export const readFeed = operation({
   name: "readFeed",
   summary: "Read an endpoint's reconciliation feed",
   description: `The envelopes of the events that matched the endpoint, delivered or not, oldest first.
-A cursor never passes an event that commits late, and remembers \`since\`.`,
+A cursor never passes an event that commits late, and remembers \`since\` and \`unacknowledged\`.`,
   method: "GET",
   path: "/webhooks/{id}/events",
   errors: ["cursor_expired"],
@@ -50,7 +51,7 @@ A cursor never passes an event that commits late, and remembers \`since\`.`,
       throw fieldError("cursor", message, "cursor_expired");
     }
 
-    const { limit, unacknowledged, since = cursor?.since } = query;
+    const { limit, unacknowledged = cursor?.unacknowledged ?? false, since = cursor?.since } = query;
     const mark = await settleFeed(db, id, clock);
     const filter = { mark, after: cursor?.after, since, unacknowledged, limit: limit + 1, bytes: PAGE_BYTES };
     const rows = await selectFeed(db, id, filter);
@@ -62,7 +63,7 @@ A cursor never passes an event that commits late, and remembers \`since\`.`,
       data: page.map((row) => new RawJson(envelope({ ...row, data: row.data as string }))),
       on_the_way: page.filter((row) => row.onTheWay).map((row) => row.id),
       has_more: last !== undefined,
-      next_cursor: encodeCursor({ endpoint: id, after, since, at }),
+      next_cursor: encodeCursor({ endpoint: id, after, since, unacknowledged, at }),
     };
   },
 });

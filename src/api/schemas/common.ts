@@ -1,12 +1,29 @@
 import { z } from "zod";
 import { isEndpointId, isEventId } from "../../domain/ids.ts";
 import { RawJson } from "../../domain/raw-json.ts";
+import { parseTime } from "../../domain/time.ts";
 import { ERROR_STATUS, type ErrorCode } from "../errors.ts";
 
 export const DEFAULT_TENANT = "default";
 export const MAX_JSON_DEPTH = 256;
 export const MIB = 1024 * 1024;
 const MAX_NAME_LENGTH = 255;
+
+/** For a field of a body. Many languages write a field that is not set as null. */
+export function optional<Value>(schema: z.ZodType<Value>): z.ZodOptional<z.ZodType<Value | undefined>> {
+  return schema
+    .nullable()
+    .transform((value) => value ?? undefined)
+    .optional();
+}
+
+/** The same, for a field with a default. */
+export function withDefault<Value>(schema: z.ZodType<Value>, fallback: Value): z.ZodType<Value> {
+  return schema
+    .nullable()
+    .transform((value) => value ?? fallback)
+    .prefault(fallback);
+}
 
 /** Postgres refuses NUL, and half of a surrogate pair would be stored as another character. */
 export function text(max: number): z.ZodString {
@@ -52,29 +69,21 @@ export const endpointId = id(isEndpointId, "ep_", 14);
 /** An id that has the wrong form is not refused here: it is not found. */
 export const idParams = z.object({ id: z.string().trim() });
 
-/** A `+` that was not escaped in a query arrives as a space. */
-const SPELLED_TIME =
-  /^(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d)(:\d\d(?:\.\d+)?)?(?: ?(?:Z|UTC)|(?: ?([+-])| )(\d\d)(?::?(\d\d))?)$/i;
 const TIME_WANTED = "must be a date and time with an offset, like 2027-01-02T10:00:00Z";
 
-function respellTime(value: unknown): unknown {
-  const match = typeof value === "string" && SPELLED_TIME.exec(value.trim());
-  if (!match) return value;
-  const [, date, time, seconds = ":00", sign = "+", hours = "00", minutes = "00"] = match;
-  return `${date}T${time}${seconds}${sign}${hours}:${minutes}`;
-}
-
-/** A time that comes in, as Unix milliseconds. One without an offset is refused: its zone would be a guess. */
-export const timeInput = z.preprocess(
-  respellTime,
-  z.iso
-    .datetime({ offset: true, error: TIME_WANTED })
-    .transform(Date.parse)
-    .refine(
-      (ms) => ms >= Date.parse("0001-01-01T00:00Z") && ms < Date.UTC(10_000, 0),
-      "must be in the years 1 to 9999",
-    ),
-);
+/** A time that comes in, as Unix milliseconds. */
+export const timeInput = z
+  .string(TIME_WANTED)
+  .meta({ format: "date-time" })
+  .transform((value) => parseTime(value)?.getTime())
+  .pipe(
+    z
+      .number(TIME_WANTED)
+      .refine(
+        (ms) => ms >= Date.parse("0001-01-01T00:00Z") && ms < Date.UTC(10_000, 0),
+        "must be in the years 1 to 9999",
+      ),
+  );
 
 export const timeOutput = z.string().meta({ format: "date-time" });
 

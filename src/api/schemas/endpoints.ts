@@ -4,7 +4,7 @@ import { headerProblem } from "../../outbound/headers.ts";
 import { secretProblem } from "../../outbound/secret.ts";
 import { parseEndpointUrl } from "../../outbound/url.ts";
 import { pageQuery } from "../paging.ts";
-import { booleanParam, eventTypeFilter, tenant, text, timeOutput } from "./common.ts";
+import { booleanParam, eventTypeFilter, optional, tenant, text, timeOutput, withDefault } from "./common.ts";
 
 /** Shown in place of a header's value or a URL's password. Sent back in a change, it keeps the stored one. */
 export const HIDDEN = "********";
@@ -58,14 +58,14 @@ const options = {
     .nullish()
     .describe("Exact names, or groups like `payout.*`. Null or empty means every type."),
   headers: headers.nullish(),
-  max_concurrency: z.int().min(1).max(200).optional().describe("The most requests open at once. The default is 20."),
+  max_concurrency: optional(z.int().min(1).max(200)).describe("The most requests open at once. The default is 20."),
   rate_limit: z.number().min(0.001).max(1_000_000).nullish().describe("The most requests a second."),
-  retry_client_errors: z.boolean().optional().describe("Retry after any 4xx but 410."),
+  retry_client_errors: optional(z.boolean()).describe("Retry after any 4xx but 410."),
 };
 
-export const newEndpoint = z.strictObject({ url, tenant: tenant.optional(), ...options, secret: secret.optional() });
+export const newEndpoint = z.strictObject({ url, tenant: optional(tenant), ...options, secret: optional(secret) });
 
-export const endpointChange = z.strictObject({ url: url.optional(), ...options, status: status.optional() });
+export const endpointChange = z.strictObject({ url: optional(url), ...options, status: optional(status) });
 
 export type EndpointChange = z.output<typeof endpointChange>;
 
@@ -103,13 +103,14 @@ export type Endpoint = z.output<typeof endpoint>;
 export const createdEndpoint = endpoint.extend({ secret: z.string() });
 
 export const rotation = z.strictObject({
-  grace_seconds: z
-    .int()
-    .min(0)
-    .max(365 * DAY_SECONDS)
-    .default(DAY_SECONDS)
-    .describe("How long the present secret goes on signing."),
-  secret: secret.optional(),
+  grace_seconds: withDefault(
+    z
+      .int()
+      .min(0)
+      .max(365 * DAY_SECONDS),
+    DAY_SECONDS,
+  ).describe("How long the present secret goes on signing."),
+  secret: optional(secret),
 });
 
 export const secrets = z

@@ -13,7 +13,9 @@ export const event = z
     created_at: timeOutput.describe("When it was accepted."),
     idempotency_key: z.string().nullable(),
     delivery_count: z.int(),
-    missed_endpoint_ids: z.array(z.string()).describe("Endpoints that matched while disabled, and have not had it."),
+    missed_endpoint_ids: z
+      .array(z.string())
+      .describe("Endpoints that matched while disabled, and have neither had nor acknowledged it."),
     data,
   })
   .meta({ id: "Event" });
@@ -32,7 +34,7 @@ export const eventsQuery = z.strictObject({
 
 export const feedQuery = z.strictObject({
   since: timeRange.since,
-  unacknowledged: booleanParam.default(false).describe("Only events that neither succeeded nor were acknowledged."),
+  unacknowledged: booleanParam.optional().describe("Only events that neither succeeded nor were acknowledged."),
   ...pageQuery,
 });
 

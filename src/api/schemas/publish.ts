@@ -1,6 +1,6 @@
 // The outbox imports this file, so it loads nothing but zod.
 import { z } from "zod";
-import { callerName, eventType, MIB, rawJsonUpTo, tenant, timeInput, timeOutput } from "./common.ts";
+import { callerName, eventType, MIB, optional, rawJsonUpTo, tenant, timeInput, timeOutput } from "./common.ts";
 
 export const MAX_DATA_BYTES = MIB;
 export const DATA_TOO_LARGE = "must be at most 1 MiB (1,048,576 bytes)";
@@ -14,9 +14,9 @@ export const newEvent = z
     data: rawJsonUpTo(MAX_DATA_BYTES, DATA_TOO_LARGE).describe(
       "Any JSON value, up to 1 MiB and 256 levels deep. It arrives byte for byte.",
     ),
-    tenant: tenant.optional(),
-    occurred_at: timeInput.nullish().describe("The default is the time of acceptance."),
-    idempotency_key: callerName.nullish().describe("Publishing again with this key gives the same event."),
+    tenant: optional(tenant),
+    occurred_at: optional(timeInput).describe("The default is the time of acceptance."),
+    idempotency_key: optional(callerName).describe("Publishing again with this key gives the same event."),
   })
   .meta({ id: "NewEvent" });
 

@@ -1,11 +1,12 @@
 import { z } from "zod";
 import { pageQuery } from "../paging.ts";
-import { timeOutput, timeRange } from "./common.ts";
+import { optional, timeOutput, timeRange, withDefault } from "./common.ts";
 
 export const newReplay = z.strictObject({
-  ...timeRange,
-  include_succeeded: z.boolean().default(false).describe("Also send what has succeeded."),
-  dry_run: z.boolean().default(false).describe("Only count: send and store nothing."),
+  since: optional(timeRange.since),
+  until: optional(timeRange.until),
+  include_succeeded: withDefault(z.boolean(), false).describe("Also send what has succeeded."),
+  dry_run: withDefault(z.boolean(), false).describe("Only count: send and store nothing."),
 });
 
 export const replaysQuery = z.strictObject(pageQuery);

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { pageQuery } from "../paging.ts";
-import { tenant, text, timeOutput } from "./common.ts";
+import { optional, tenant, text, timeOutput, withDefault } from "./common.ts";
 
 export const SCOPES = ["manage", "publish", "reconcile", "metrics"] as const;
 export type Scope = (typeof SCOPES)[number];
@@ -9,10 +9,10 @@ const scope = z.enum(SCOPES);
 const TEN_YEARS_SECONDS = 10 * 365 * 86_400;
 
 export const newToken = z.strictObject({
-  tenant: tenant
-    .optional()
-    .describe("Without it, a `publish` token serves every tenant, and `manage` and `reconcile` serve `default`."),
-  scope: scope.default("manage"),
+  tenant: optional(tenant).describe(
+    "Without it, a `publish` token serves every tenant, and `manage` and `reconcile` serve `default`.",
+  ),
+  scope: withDefault(scope, "manage"),
   expires_in_seconds: z
     .int()
     .min(1)

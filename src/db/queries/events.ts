@@ -37,7 +37,7 @@ function selectRows(db: Session, events: SQL, bytes: number): Promise<EventRow[]
       d.*, ${dataWithin(bytes, sql`id DESC`)}
     FROM (${events}) e, LATERAL (
       SELECT count(*) FILTER (WHERE status <> 'missed')::int AS "deliveryCount",
-        coalesce(array_agg(endpoint_id) FILTER (WHERE status = 'missed'), '{}') AS "missedEndpointIds"
+        coalesce(array_agg(endpoint_id) FILTER (WHERE status = 'missed' AND NOT acknowledged), '{}') AS "missedEndpointIds"
       FROM hookwright.deliveries WHERE event_id = e.id
     ) d ORDER BY id DESC`,
   );
