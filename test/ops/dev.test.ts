@@ -1,4 +1,4 @@
-import { statSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { acceptsConnections } from "../../src/cli/servers/postgres.ts";
@@ -67,13 +67,15 @@ test("dev keeps its key and its servers to itself", async ({ onTestFinished }) =
   expect(second.output()).toContain(`Already running on ${dataDir}, at ${up.url}`);
 });
 
-test("two Temporal servers that start at once each get a UI of their own", async ({ onTestFinished }) => {
-  const clusters = await Promise.all(
-    [1, 2].map(async () => {
-      const server = await startTemporal({ dataDir: scratchFolder(), ui: true });
-      onTestFinished(() => server.stop());
-      return (await (await fetch(`${server.uiUrl}/api/v1/cluster-info`)).json()).clusterId;
-    }),
-  );
-  expect(new Set(clusters).size).toBe(2);
+test("two Temporal servers that choose one port for their UI each end up with their own", async (context) => {
+  async function clusterShown(dataDir) {
+    const server = await startTemporal({ dataDir, ui: true });
+    context.onTestFinished(() => server.stop());
+    return (await (await fetch(`${server.uiUrl}/api/v1/cluster-info`)).json()).clusterId;
+  }
+  const folder = scratchFolder();
+  const first = clusterShown(folder);
+  // Its ports are chosen by now, and not yet bound.
+  await until(() => existsSync(join(folder, "temporal.log")));
+  expect(new Set(await Promise.all([first, clusterShown(scratchFolder())])).size).toBe(2);
 });
