@@ -51,7 +51,8 @@ async function besideHung({ lab, service, probe }: Stage, endpoints: number, wai
   return withEndpoints(service, tenants, receiver.url(0), async () => {
     await publishMany(service, endpoints * waiting, (n) => tenants[n % endpoints] as string);
     // The first requests time out after 30 s, and from then on there are always new ones.
-    const deadline = Date.now() + 25_000;
+    const began = Date.now();
+    const deadline = began + 25_000;
     const opening = await probe.measure(
       GAP_MS,
       () => (opened === 0 || Date.now() - lastAt < 500) && Date.now() < deadline,
@@ -59,9 +60,12 @@ async function besideHung({ lab, service, probe }: Stage, endpoints: number, wai
     const latencies = await probe.measure(GAP_MS, enough);
     progress(`${opened} requests hung`);
     const title = `${endpoints} hung, ${waiting} waiting each`;
+    if (endpoints === 1) return [{ title, limit: 3, latencies }];
+    await sleep(began + 37_000 - Date.now());
     return [
+      { title: `${title}, as they open`, latencies: opening },
       { title, limit: 3, latencies },
-      ...(endpoints > 1 ? [{ title: `${title}, as they open`, latencies: opening }] : []),
+      { title: `${title}, as they time out and retry`, limit: 3, latencies: await probe.measure(GAP_MS, enough) },
     ];
   });
 }

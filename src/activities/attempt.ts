@@ -4,11 +4,12 @@ import type { Lease } from "../db/engine/admit.ts";
 import type { AttemptRecord } from "../db/engine/record.ts";
 import { SPACING_SLACK } from "../db/engine/slots.ts";
 import { deliveryId, type EndpointId, type EventId } from "../domain/ids.ts";
-import { judge } from "../domain/response.ts";
+import { judge, type Result } from "../domain/response.ts";
 import { retryAfterMs } from "../domain/retry-after.ts";
 import { retryGap } from "../domain/schedule.ts";
 import type { Target } from "../outbound/sender.ts";
 import type { WorkerContext } from "./context.ts";
+import type { Stalls } from "./stalls.ts";
 
 export interface Plan {
   eventId: EventId;
@@ -27,7 +28,10 @@ export type Attempt = (lease: Lease, plan: Plan) => Promise<AttemptRecord | unde
 /** A rate token that is later than this would crowd those that other workers have taken since. */
 const TOKEN_LIFE_MS = 1_000;
 
-export function createAttempt({ cipher, sender, settings, clock, log, observer }: WorkerContext): Attempt {
+export function createAttempt(
+  { cipher, sender, settings, clock, log, observer }: WorkerContext,
+  stalls: Stalls,
+): Attempt {
   const targets = new LRUCache<EndpointId, { url: string; credentials: string; target: Target }>({ max: 10_000 });
 
   const lastTurns = new LRUCache<EndpointId, number>({ max: 10_000, ttl: 2 * TOKEN_LIFE_MS });
@@ -52,8 +56,16 @@ export function createAttempt({ cipher, sender, settings, clock, log, observer }
     // After a freeze, the slot may be another worker's before this request would end.
     if (at + settings.requestTimeoutMs >= lease.expiresAt) return undefined;
 
-    const result = await sender.send(targetOf(lease), eventId, body, at);
-    const end = Math.max(at, clock());
+    const { endpointId } = lease;
+    let result: Result | undefined;
+    let end = at;
+    stalls.sent(endpointId, at);
+    try {
+      result = await sender.send(targetOf(lease), eventId, body, at);
+    } finally {
+      end = Math.max(at, clock());
+      stalls.ended(endpointId, { timedOut: result?.error?.startsWith("timeout") === true, ms: end - at }, end);
+    }
     const verdict = judge(result.statusCode, lease.retryClientErrors);
     const made: AttemptRecord = {
       event: eventId,
@@ -76,7 +88,6 @@ export function createAttempt({ cipher, sender, settings, clock, log, observer }
     }
 
     observer?.attempt(verdict, made.ms);
-    const { endpointId } = lease;
     log[verdict === "succeeded" ? "debug" : "info"](
       {
         delivery: deliveryId({ eventId, endpointId }),

@@ -20,13 +20,20 @@ export interface WorkflowAdmission {
 const OUTSTANDING_STARTS = 8;
 /** An attempt that has not begun here by then has gone to another worker. */
 const BEGIN_WITHIN_MS = 150;
+/**
+ * Endpoints that have stalled share one start in this time. A hung attempt costs Temporal twice what a quick one does,
+ * and a hundred such endpoints would otherwise keep it busy with requests that will only time out.
+ */
+const STALLED_GAP_MS = 100;
 const BACK_OFF_MS = 1_000;
 /** The activity times out only once its lease has lapsed, so that Temporal's retry finds the row free. */
 const TIMEOUT_MARGIN_MS = 1_000;
 
 export function startWorkflowAdmission(courier: Courier, starter: Starter): WorkflowAdmission {
-  const { db, settings, clock, load, log, observer } = courier;
+  const { db, settings, clock, load, stalls, log, observer } = courier;
   const turns = createTurns();
+  const stalledTurns = createTurns();
+  let stalledAt = Number.NEGATIVE_INFINITY;
   const outstanding = new Set<Promise<void>>();
   const awaited = new Map<DeliveryId, () => void>();
   const attemptTimeoutMs = leaseMs(settings) + TIMEOUT_MARGIN_MS;
@@ -64,16 +71,26 @@ export function startWorkflowAdmission(courier: Courier, starter: Starter): Work
     const hands = new Map<Turn, number>();
     while (hands.size < starts && turns.size() > 0) {
       const turn = turns.take() as Turn;
-      if (load.room(turn.endpointId) > 0) hands.set(turn, 0);
+      if (stalls.has(turn.endpointId, clock())) stalledTurns.add(turn);
+      else if (load.room(turn.endpointId) > 0) hands.set(turn, 0);
     }
     for (const turn of hands.keys())
       hands.set(turn, Math.min(Math.floor(starts / hands.size), load.room(turn.endpointId)));
     return hands;
   }
 
+  function dealToStalled(): Map<Turn, number> {
+    const turn = performance.now() - stalledAt >= STALLED_GAP_MS ? stalledTurns.take() : undefined;
+    if (!turn) return new Map();
+    stalledAt = performance.now();
+    return new Map(load.room(turn.endpointId) > 0 ? [[turn, 1]] : []);
+  }
+
   const loop = startLoop("admission", log, async () => {
-    const hands = deal(OUTSTANDING_STARTS - outstanding.size);
-    if (hands.size === 0) return undefined;
+    if (outstanding.size >= OUTSTANDING_STARTS) return undefined;
+    let hands = dealToStalled();
+    if (hands.size === 0) hands = deal(OUTSTANDING_STARTS - outstanding.size);
+    if (hands.size === 0) return stalledTurns.size() > 0 ? STALLED_GAP_MS / 2 : undefined;
     const shares = new Map<EndpointId, number>([...hands].map(([turn, share]) => [turn.endpointId, share]));
     const rows = await admit(db, shares, { firstTries: settings.dispatch === "per-delivery", now: clock() });
     for (const row of rows) {

@@ -11,11 +11,10 @@ export class RawJson {
 
 export class TooDeepError extends SyntaxError {}
 
-// biome-ignore lint/suspicious/noControlCharactersInRegex: JSON forbids them in a string
-const PLAIN_CHARACTERS = /[^"\\\x00-\x1f]*/y;
 const ESCAPE = /\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})/y;
 const SCALAR = /-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?|true|false|null/y;
 const QUOTE = 0x22;
+const BACKSLASH = 0x5c;
 const COMMA = 0x2c;
 const COLON = 0x3a;
 const OPEN_ARRAY = 0x5b;
@@ -49,9 +48,12 @@ function skipPast(code: number, text: string, start: number): number {
 
 function stringEnd(text: string, start: number): number {
   if (text.charCodeAt(start) !== QUOTE) throw unexpected(text, start);
-  let at = skip(PLAIN_CHARACTERS, text, start + 1);
-  while (text.charCodeAt(at) !== QUOTE) at = skip(PLAIN_CHARACTERS, text, skip(ESCAPE, text, at));
-  return at + 1;
+  for (let at = start + 1; ; ) {
+    const code = text.charCodeAt(at);
+    if (code === QUOTE) return at + 1;
+    // Control characters, and the end of the text, fail as an escape does.
+    at = code >= 0x20 && code !== BACKSLASH ? at + 1 : skip(ESCAPE, text, at);
+  }
 }
 
 /** Where the value that begins at `start` ends. Throws a `SyntaxError` unless it is valid. Builds nothing. */

@@ -26,7 +26,7 @@ export async function delivery({ id, attemptTimeoutMs, sleepMs }: DeliveryInput)
 
   try {
     if (sleepMs) await alarm.wait("An earlier attempt failed", sleepMs);
-    for (let first = !sleepMs; !temporal.workflowInfo().continueAsNewSuggested; first = false) {
+    for (let first = true; !temporal.workflowInfo().continueAsNewSuggested; first = false) {
       alarm.rang = false;
       const jitter = Math.random();
       // Most deliveries end with a quick first attempt, which as a local activity costs Temporal half as much.

@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { CAPACITY, createLoad } from "../../src/activities/load.ts";
+import { createStalls } from "../../src/activities/stalls.ts";
 import { createTurns } from "../../src/dispatch/turns.ts";
 
 test("tenants take turns, and within each its endpoints do, however many each has", () => {
@@ -43,4 +44,20 @@ test("one endpoint alone can use the highest max_concurrency", () => {
   const load = createLoad();
   load.change("ep_a", 199, 0);
   expect(load.room("ep_a")).toBeGreaterThan(0);
+});
+
+test("an endpoint has stalled when it is far slower than it was, and until it answers again", () => {
+  const stalls = createStalls();
+  const stalledAt = (now) => stalls.has("ep_a", now);
+  stalls.sent("ep_a", 0);
+  expect([stalledAt(900), stalledAt(1100)]).toEqual([false, true]);
+  stalls.ended("ep_a", { timedOut: false, ms: 3000 }, 3000);
+  expect(stalledAt(60_000)).toBe(false);
+  stalls.sent("ep_a", 60_000);
+  expect([stalledAt(65_000), stalledAt(67_000)]).toEqual([false, true]);
+  stalls.ended("ep_a", { timedOut: true, ms: 30_000 }, 90_000);
+  expect(stalledAt(200_000)).toBe(true);
+  stalls.sent("ep_a", 200_000);
+  stalls.ended("ep_a", { timedOut: false, ms: 5 }, 200_005);
+  expect(stalledAt(200_006)).toBe(false);
 });

@@ -10,6 +10,7 @@ import type { Queryable } from "../connect.ts";
 export function routine(signature: string, body: string): string {
   return `CREATE OR REPLACE FUNCTION hookwright.${signature} LANGUAGE plpgsql
     SET search_path = hookwright, pg_temp SET plan_cache_mode = force_generic_plan SET jit = off
+    SET work_mem = '32MB'
     SET enable_seqscan = off SET enable_bitmapscan = off SET enable_hashjoin = off SET enable_mergejoin = off
     AS $body$ ${body} $body$`;
 }
