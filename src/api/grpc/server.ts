@@ -69,7 +69,7 @@ export async function startGrpc(
 ): Promise<{ port: number; stop(): Promise<void> }> {
   const definition = loadSync(PROTO, { keepCase: true, arrays: true });
   const service = definition[SERVICE] as ServiceDefinition;
-  const server = new Server({ "grpc.max_receive_message_length": MAX_BATCH_BYTES });
+  const server = new Server({ "grpc.max_receive_message_length": MAX_BATCH_BYTES, "grpc.enable_channelz": 0 });
   for (const [name, { path, requestDeserialize, responseSerialize }] of Object.entries(service)) {
     // The bytes are decoded only once the caller is known.
     const handle = handler(context, METHODS[name as keyof typeof METHODS], requestDeserialize as () => never);
