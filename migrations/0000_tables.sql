@@ -166,7 +166,7 @@ CREATE TABLE "hookwright"."state" (
 --> statement-breakpoint
 CREATE TABLE "hookwright"."stats" (
 	"scope" text COLLATE "C" NOT NULL,
-	"seconds" smallint NOT NULL,
+	"seconds" integer NOT NULL,
 	"start" timestamp (3) with time zone NOT NULL,
 	"band" smallint NOT NULL,
 	"attempts" bigint DEFAULT 0 NOT NULL,

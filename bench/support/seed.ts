@@ -53,8 +53,8 @@ const FILL = `
     count(*) FILTER (WHERE status = 'cancelled')
   FROM (
     SELECT made.*, seconds, at / 1000 / seconds * seconds AS start, floor(2 * ln(1 + duration) / ln(2))::int AS band
-    FROM made JOIN (VALUES (60), (3600)) widths(seconds)
-      ON seconds = 3600 OR at > extract(epoch FROM now() - interval '2 days')::bigint * 1000
+    FROM made JOIN (VALUES (60), (3600), (86400)) widths(seconds)
+      ON seconds > 60 OR at > extract(epoch FROM now() - interval '2 days')::bigint * 1000
   ) counted
   GROUP BY seconds, start, band, GROUPING SETS ((endpoint), (tenant), ())
   ON CONFLICT DO NOTHING`;

@@ -251,8 +251,8 @@ export const stats = hookwright.table(
   {
     /** `all`, `tenant/<tenant>` or `endpoint/<id>`. */
     scope: key("scope").notNull(),
-    /** 60 or 3600. */
-    seconds: smallint("seconds").notNull(),
+    /** The width of the bucket: a minute, an hour or a day. */
+    seconds: integer("seconds").notNull(),
     start: time("start").notNull(),
     ...counters(),
   },

@@ -164,7 +164,7 @@ test("pruning takes minutes before hours, and a deleted endpoint after its deliv
 
   await prune(db, RULE.windowMs, NOW + DAY);
   expect(await column("id", "endpoints")).toEqual([used]);
-  expect(await column("DISTINCT seconds", "stats")).toEqual([60, 3600]);
+  expect(await column("DISTINCT seconds", "stats")).toEqual([60, 3600, 86400]);
   await prune(db, RULE.windowMs, NOW + 3 * DAY);
-  expect(await column("DISTINCT seconds", "stats")).toEqual([3600]);
+  expect(await column("DISTINCT seconds", "stats")).toEqual([3600, 86400]);
 });

@@ -10,9 +10,10 @@ import { requireEndpoint } from "./endpoint-access.ts";
 
 const MAX_BUCKETS = 72;
 const MAX_RANGE_DAYS = 366;
+/** Each is at most ten stored buckets, so that a call reads about as many rows on a busy installation as on a quiet one. */
 const WIDTHS = [
-  ...[1, 2, 5, 10, 15, 30].map((minutes) => minutes * MINUTE),
-  ...[1, 2, 3, 6, 12, 24, 48, 168].map((hours) => hours * HOUR),
+  ...[1, 2, 5, 10].map((minutes) => minutes * MINUTE),
+  ...[1, 2, 3, 6, 24, 48, 168].map((hours) => hours * HOUR),
 ];
 
 /** The mean duration in the band that holds the quantile. Bands are 41% wide. */

@@ -48,7 +48,7 @@ export const windowRoutines = [
         INSERT INTO stats
         SELECT scope, seconds, to_timestamp(second / seconds * seconds), band, ${COUNTERS.map((name) => `sum(${name})`).join()}
         FROM minutes, unnest(ARRAY['all', 'tenant/' || tenant, 'endpoint/' || endpoint_id]) scope,
-          unnest(ARRAY[60, 3600]) seconds
+          unnest(ARRAY[60, 3600, 86400]) seconds
         GROUP BY 1, 2, 3, 4
         ON CONFLICT (scope, seconds, start, band) DO UPDATE
         SET ${COUNTERS.map((name) => `${name} = stats.${name} + excluded.${name}`).join()}

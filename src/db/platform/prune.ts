@@ -14,7 +14,7 @@ export async function prune(db: Queryable, windowMs: number, now: number): Promi
   const rules: [table: string, condition: string, ageMs: number][] = [
     ["slices", "start < $1", 2 * windowMs],
     ["stats", "seconds = 60 AND start < $1", MINUTE_STATS_KEPT_MS],
-    ["stats", "seconds = 3600 AND start < $1", HOUR_STATS_KEPT_MS],
+    ["stats", "seconds IN (3600, 86400) AND start < $1", HOUR_STATS_KEPT_MS],
     ["slots", "expires_at < $1", HOUR],
     // Until then, an expired portal link can still say where to get a new one.
     ["tokens", "expires_at < $1", 30 * DAY],

@@ -1,4 +1,4 @@
-import { DAY, HOUR, MINUTE } from "../../domain/duration.ts";
+import { DAY, HOUR, MINUTE, SECOND } from "../../domain/duration.ts";
 import type { EndpointId } from "../../domain/ids.ts";
 import type { Queryable } from "../connect.ts";
 
@@ -32,11 +32,12 @@ export async function readBands(
   { since, until, bucketMs }: { since: number; until: number; bucketMs: number },
 ): Promise<Band[]> {
   const scope = endpointId ? `endpoint/${endpointId}` : tenant ? `tenant/${tenant}` : "all";
+  const width = [DAY, HOUR].find((stored) => bucketMs % stored === 0) ?? MINUTE;
   const { rows } = await db.query<Band>(
     `SELECT floor(hookwright.ms_of(start) / $5) * $5 AS start, band,
       ${SUMS.map((name) => `sum(${name})::float8 AS ${name}`).join()}
     FROM hookwright.stats WHERE scope = $1 AND seconds = $2 AND start >= $3 AND start < $4 GROUP BY 1, 2`,
-    [scope, bucketMs % HOUR === 0 ? 3600 : 60, new Date(since), new Date(until), bucketMs],
+    [scope, width / SECOND, new Date(since), new Date(until), bucketMs],
   );
   return rows;
 }
