@@ -18,8 +18,8 @@ export interface Start {
 }
 
 export interface Starter {
-  /** Starts the workflow in this worker if it can, or signals it if it is running. */
-  start(start: Start): Promise<void>;
+  /** Starts the workflow in this worker if it can, or signals it if it is running. Says whether it began here. */
+  start(start: Start): Promise<boolean>;
   /** The same in one call, for a workflow that is probably running. Never eager. */
   wake(start: Start): Promise<void>;
   /** Signals the workflow if it is running. */
@@ -74,12 +74,16 @@ export async function createStarter(client: Client, taskQueue: string, log: Log)
   return {
     wake,
     async start(start) {
+      let here = false;
       try {
-        await launch(start, (options) => client.workflow.start(start.kind, { ...options, requestEagerStart: true }));
+        await launch(start, async (options) => {
+          here = (await client.workflow.start(start.kind, { ...options, requestEagerStart: true })).eagerlyStarted;
+        });
       } catch (error) {
         if (!(error instanceof WorkflowExecutionAlreadyStartedError)) throw error;
         await wake(start);
       }
+      return here;
     },
     async signal(kind, id) {
       try {

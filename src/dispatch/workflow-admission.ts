@@ -20,6 +20,8 @@ export interface WorkflowAdmission {
 const OUTSTANDING_STARTS = 8;
 /** An attempt that has not begun here by then has gone to another worker. */
 const BEGIN_WITHIN_MS = 150;
+/** One that was started here counts until it begins, or a slow worker would pile up workflow tasks that time out. */
+const BEGIN_HERE_WITHIN_MS = 10_000;
 /**
  * Endpoints that have stalled share one start in this time. A hung attempt costs Temporal twice what a quick one does,
  * and a hundred such endpoints would otherwise keep it busy with requests that will only time out.
@@ -46,7 +48,7 @@ export function startWorkflowAdmission(courier: Courier, starter: Starter): Work
     const begun = new Promise<void>((resolve) => awaited.set(id, resolve));
     if (row.overdue && row.started) observer?.repair(1);
     try {
-      await starter[row.started && sleepMs <= 0 ? "wake" : "start"]({
+      const here = await starter[row.started && sleepMs <= 0 ? "wake" : "start"]({
         kind: "delivery",
         id,
         args: [input],
@@ -54,7 +56,8 @@ export function startWorkflowAdmission(courier: Courier, starter: Starter): Work
         labels: { tenant: row.tenant, endpoint: row.endpointId, event: row.eventId, type: row.type },
       });
       failing = false;
-      if (sleepMs <= 0) await Promise.race([begun, sleep(BEGIN_WITHIN_MS)]);
+      if (sleepMs <= 0)
+        await Promise.race([begun, sleep(here ? BEGIN_HERE_WITHIN_MS : BEGIN_WITHIN_MS, undefined, { ref: false })]);
     } catch (error) {
       if (!failing) log.warn({ cause: (error as Error).message }, "deliveries are waiting for Temporal");
       failing = true;
