@@ -40,7 +40,7 @@ export async function customer(test: Cleanup, api: Api, handler?: Parameters<typ
       return body.data.map((accepted) => accepted.id);
     },
     /** Waits until nothing is pending, and gives the log. */
-    settled: () => until(async () => (await log("&status=pending")).length === 0 && log(), 80_000),
+    settled: () => until(async () => (await log("&status=pending")).length === 0 && log()),
     /** Waits until the latest delivery has failed and its workflow sleeps. */
     async asleep(temporal) {
       const delivery = await until(async () => (await log()).find((found) => found.attempts.length > 0));

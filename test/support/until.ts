@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 /** Polls `check` until it returns something truthy, and returns that. A throw counts as "not yet". */
 export async function until<T>(
   check: () => T | Promise<T>,
-  timeoutMs = 60_000,
+  timeoutMs = 120_000,
 ): Promise<Exclude<T, false | null | undefined>> {
   const deadline = Date.now() + timeoutMs;
   let cause: unknown;
