@@ -22,15 +22,24 @@ export interface Within {
 const FRESH_MS = 250;
 
 /**
- * Sends a run's first tries through its slots, one after another in each, and resolves when all are recorded.
+ * A workflow costs as much as this many attempts in a batch do. Once a batch has made that many, it leaves retries
+ * that are due soon to a later batch: at such rates their workflows would start late, and slow everything else.
+ */
+const BUSY_ATTEMPTS = 200;
+const SOON_MS = 10_000;
+
+/**
+ * Sends a run's rows through its slots, one after another in each, and resolves when all are recorded.
  * Gives the milliseconds that its slowest request took.
  */
 export async function sendRun(
   courier: Courier,
-  { lease, eventIds, bytes, bodies }: LoadedRun,
+  { lease, eventIds, retries, bytes, bodies }: LoadedRun,
   batch: Within,
 ): Promise<number> {
-  const { settings, load, recorder, log } = courier;
+  const { settings, clock, load, recorder, log } = courier;
+  const { counts } = batch;
+  const firstTry = { step: 0, schedule: settings.retrySchedule };
   const release: Release = { endpoint: lease.endpointId, holder: lease.holder, slots: lease.slots, unsent: [] };
   const writes = new Set<Promise<void>>();
   let next = 0;
@@ -44,21 +53,22 @@ export async function sendRun(
     const eventId = eventIds[index] as EventId;
     const body = bodies[index];
     const sendAt = lease.sendAt + index * lease.spacingMs;
-    const schedule = settings.retrySchedule;
+    const { step, schedule } = retries?.[eventId] ?? firstTry;
     const made =
       body &&
       (await courier.attempt(lease, {
         eventId,
         body,
         sendAt,
-        step: 0,
+        step,
         schedule,
         draw: Math.random(),
         batch: batch.id,
       }));
     if (!made) return giveBack([eventId]);
+    if (made.next && made.next - clock() <= SOON_MS) made.stays = counts.succeeded + counts.failed >= BUSY_ATTEMPTS;
     writes.add(recorder.write(release, made));
-    batch.counts[made.reason || made.next ? "failed" : "succeeded"]++;
+    counts[made.reason || made.next ? "failed" : "succeeded"]++;
     slowest = Math.max(slowest, made.ms);
     if (made.reason === "gone" || batch.cancelled.aborted) stop();
   }

@@ -154,7 +154,10 @@ export const queue = hookwright.table(
   {
     eventId: eventId(),
     endpointId: endpointId(),
-    /** Admitted in this order: 0 needs or has a workflow of its own, 1 is a live first try, 2 is replayed. */
+    /**
+     * Admitted in this order: 0 needs or has a workflow of its own, 1 is a retry that is left to batches, 2 is a live
+     * first try, 3 is replayed.
+     */
     lane: smallint("lane").notNull(),
     /** When admission should next look at it: when it is due, or when whatever has charge of it is overdue. */
     admitAt: time("admit_at").notNull(),

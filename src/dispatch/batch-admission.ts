@@ -12,7 +12,7 @@ import { startLoop } from "./loop.ts";
 import type { Starter } from "./starter.ts";
 import { createTurns, type Turn } from "./turns.ts";
 
-/** Gives due first tries to the batches that are open in this process, and starts one when it needs to. */
+/** Gives due rows to the batches that are open in this process, and starts one when it needs to. */
 export interface BatchAdmission {
   offer(turn: Turn): void;
   /** A batch has opened here. Says whether this process had asked for one. */
@@ -47,7 +47,7 @@ export function startBatchAdmission(courier: Courier, starter: Starter, open: Se
     const opened = new Promise<void>((resolve) => {
       onOpened = resolve;
     });
-    await starter.start({ kind: "batch", id, args: [id], summary: `Up to ${BATCH_SIZE} first attempts`, labels: {} });
+    await starter.start({ kind: "batch", id, args: [id], summary: `Up to ${BATCH_SIZE} attempts`, labels: {} });
     await Promise.race([opened, sleep(OPEN_WITHIN_MS)]);
     wantsBatch = false;
     fills.kick();

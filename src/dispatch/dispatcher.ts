@@ -51,7 +51,7 @@ export function startDispatcher(courier: Courier, starter: Starter, openBatches:
     retrying = new Set(due.filter((endpoint) => endpoint.retries).map((endpoint) => endpoint.endpointId));
     for (const endpoint of due.filter(({ full }) => !full)) {
       if (endpoint.retries || !batches) workflows.offer(endpoint);
-      if (endpoint.firstTries) batches?.offer(endpoint);
+      if (endpoint.batchable) batches?.offer(endpoint);
     }
     return Math.max(POLL_MS, POLL_COST_FACTOR * Math.min(performance.now() - began, POLL_MS));
   });

@@ -95,7 +95,7 @@ export function startWorkflowAdmission(courier: Courier, starter: Starter): Work
     if (hands.size === 0) hands = deal(OUTSTANDING_STARTS - outstanding.size);
     if (hands.size === 0) return stalledTurns.size() > 0 ? STALLED_GAP_MS / 2 : undefined;
     const shares = new Map<EndpointId, number>([...hands].map(([turn, share]) => [turn.endpointId, share]));
-    const rows = await admit(db, shares, { firstTries: settings.dispatch === "per-delivery", now: clock() });
+    const rows = await admit(db, shares, { allLanes: settings.dispatch === "per-delivery", now: clock() });
     for (const row of rows) {
       const start = launch(row).then(() => {
         outstanding.delete(start);

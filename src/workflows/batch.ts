@@ -12,7 +12,10 @@ const { sendBatch } = proxyActivities<BatchActivities>({
   retry: { maximumAttempts: 1 },
 });
 
-/** The first attempts of up to ten thousand deliveries. One that has to retry gets a workflow of its own. */
+/**
+ * The first attempts of up to ten thousand deliveries. One that has to retry gets a workflow of its own,
+ * unless the batch is busy and the retry is due within seconds: that goes in a later batch.
+ */
 export function batch(id: string): Promise<Counts> {
   return sendBatch(id);
 }

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, describe, test } from "vitest";
 import { type Stack, startStack, until } from "../support/index.ts";
-import { codes, customer, failsOnce, MODES } from "./support.ts";
+import { codes, customer, failsOnce, MODES, ownStack } from "./support.ts";
 
 describe.for(MODES)("two workers (%s)", (mode) => {
   let stack: Stack;
@@ -120,4 +120,34 @@ describe.for(MODES)("two workers (%s)", (mode) => {
     t.expect(busy.requests.length).toBeLessThan(2500);
     await stack.api.delete(`/webhooks/${busy.id}`);
   });
+});
+
+test("a busy batch leaves short retries to later batches, and a long gap still gets a workflow", async (t) => {
+  const stack = await ownStack(t, "batched", { HOOKWRIGHT_RETRY_SCHEDULE: "2s,1h" });
+  const seen = new Map();
+  // Late in the batch, one in five fails once, and the last keeps failing.
+  const shop = await customer(t, stack.api, ({ id, attempt }) => {
+    if (attempt === 1) seen.set(id, seen.size);
+    const place = seen.get(id);
+    return place >= 900 && (place === 999 || (attempt === 1 && place % 5 === 0)) ? 500 : 200;
+  });
+  await shop.publish(1000);
+  await shop.received(1021);
+  const pending = () => shop.log("&status=pending");
+  const [sleeper] = await until(async () => (await pending()).length === 1 && pending());
+  const workflow = stack.temporal.workflow.getHandle(sleeper.workflow_id);
+  await until(async () => (await workflow.fetchHistory()).events.some((item) => item.timerStartedEventAttributes));
+
+  const retried = await Promise.all(
+    shop.requests.filter(({ attempt }) => attempt === 2).map(async ({ id }) => (await shop.log(`&event_id=${id}`))[0]),
+  );
+  const succeeded = retried.filter(({ status }) => status === "succeeded");
+  t.expect(succeeded.map(codes)).toEqual(Array(20).fill([500, 200]));
+  t.expect(succeeded.filter((delivery) => delivery.workflow_id.startsWith("batch/")).length).toBeGreaterThan(0);
+  for (const { attempts } of retried) {
+    t.expect(Date.parse(attempts[1].started_at) - Date.parse(attempts[0].started_at)).toBeGreaterThanOrEqual(1800);
+  }
+  const last = retried.find(({ status }) => status === "pending");
+  t.expect(Date.parse(last.next_attempt_at) - Date.now()).toBeGreaterThan(50 * 60_000);
+  t.expect(shop.requests).toHaveLength(1021);
 });

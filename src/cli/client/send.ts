@@ -31,7 +31,7 @@ function eventText({ text, parsed, line }: JsonValue, type: string | undefined, 
   if (type !== undefined) return `${JSON.stringify({ ...defaults, type }).slice(0, -1)},"data":${text}}`;
   if (typeof parsed !== "object" || parsed === null || !("type" in parsed && "data" in parsed)) {
     throw new CommandError(
-      `line ${line} is not an event with "type" and "data". To send it as data, name a type: hookwright send <type>`,
+      `line ${line} is not an event, which needs both "type" and "data". To send the whole line as data, name a type: hookwright send <type>`,
     );
   }
   const added = Object.entries(defaults).filter(

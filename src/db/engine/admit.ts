@@ -21,9 +21,9 @@ export interface Lease {
 export interface Due {
   endpointId: EndpointId;
   tenant: string;
-  /** Whether rows are due in lane 0, and in the lanes of first tries. */
+  /** Whether rows are due in lane 0, and in the lanes that a batch may take. */
   retries: boolean;
-  firstTries: boolean;
+  batchable: boolean;
   since: number;
   /** It has no slot or rate token free; it has a rate limit. */
   full: boolean;
@@ -42,6 +42,8 @@ export interface Admitted extends Pair {
 export interface Run {
   lease: Lease;
   eventIds: EventId[];
+  /** Those of them that are not first tries. */
+  retries: Record<EventId, { step: number; schedule: number[] }> | null;
   bytes: number;
   /** More may be due. */
   more: boolean;
@@ -66,11 +68,11 @@ export const admitRoutines = [
             WHERE lane >= 0 AND (endpoint_id, lane) >= (h.endpoint_id, (h.lane + 1)::smallint) ORDER BY 1, 2, 3 LIMIT 1
           ) n
         ), due AS (
-          SELECT endpoint_id, bool_or(lane = 0) AS retries, bool_or(lane > 0) AS first_tries, min(admit_at) AS since
+          SELECT endpoint_id, bool_or(lane = 0) AS retries, bool_or(lane > 0) AS batchable, min(admit_at) AS since
           FROM heads WHERE admit_at <= time_of(p_now) GROUP BY 1
         )
         SELECT coalesce(json_agg(json_build_object(
-          'endpointId', endpoint_id, 'tenant', coalesce((p.e).tenant, ''), 'retries', retries, 'firstTries', first_tries,
+          'endpointId', endpoint_id, 'tenant', coalesce((p.e).tenant, ''), 'retries', retries, 'batchable', batchable,
           'since', ms_of(since), 'paced', (p.e).rate_limit IS NOT NULL,
           'full', coalesce(free_slots(p.e, p_now) <= 0 OR free_tokens(p.e, ${PACE_HORIZON_MS}, p_now) <= 0, false)
         )), '[]')
@@ -145,7 +147,7 @@ export const admitRoutines = [
   routine(
     "claim_runs(p_asks json, p_bytes bigint, p_total bigint, p_lease float8, p_now float8) RETURNS json",
     `DECLARE ask record; e endpoints; v_slots int; v_limit int; v_rows tid[]; v_runs json[] := '{}';
-      v_events text[]; v_bytes bigint; v_repaired int; v_retries int;
+      v_events text[]; v_bytes bigint; v_repaired int; v_retries int; v_steps json;
     BEGIN
       PERFORM pass_gates(ARRAY(SELECT a ->> 'endpointId' FROM json_array_elements(p_asks) a));
       FOR ask IN
@@ -165,19 +167,20 @@ export const admitRoutines = [
         IF e.rate_limit IS NOT NULL THEN v_limit := least(v_slots, spare_tokens(e, p_now) - v_retries); END IF;
         v_limit := least(v_limit, ask.rows);
         CONTINUE WHEN v_limit <= 0;
-        v_rows := due_rows(ask."endpointId", e.disablings, '{1,2}', v_limit, p_bytes, p_now);
+        v_rows := due_rows(ask."endpointId", e.disablings, '{1,2,3}', v_limit, p_bytes, p_now);
         CONTINUE WHEN cardinality(v_rows) = 0;
 
         WITH taken AS (
           UPDATE queue q SET holder = ask.holder, admit_at = time_of(p_now + p_lease) WHERE ctid = ANY (v_rows)
-          RETURNING event_id, size
+          RETURNING event_id, size, step, schedule
         )
-        SELECT array_agg(event_id), sum(size), (SELECT count(holder) FROM queue WHERE ctid = ANY (v_rows))
-        INTO v_events, v_bytes, v_repaired FROM taken;
+        SELECT array_agg(event_id), sum(size), (SELECT count(holder) FROM queue WHERE ctid = ANY (v_rows)),
+          json_object_agg(event_id, json_build_object('step', step, 'schedule', schedule)) FILTER (WHERE step > 0)
+        INTO v_events, v_bytes, v_repaired, v_steps FROM taken;
         p_total := p_total - v_bytes;
         v_runs := v_runs || json_build_object(
           'lease', take_slots(e, ask.holder, least(v_slots, cardinality(v_rows)), p_lease, p_now),
-          'eventIds', v_events, 'bytes', v_bytes, 'repaired', v_repaired,
+          'eventIds', v_events, 'retries', v_steps, 'bytes', v_bytes, 'repaired', v_repaired,
           'more', cardinality(v_rows) = v_limit OR v_bytes >= p_bytes
         );
         EXIT WHEN p_total <= 0;
@@ -200,9 +203,9 @@ export function dueEndpoints(db: Queryable, now: number): Promise<Due[]> {
 export function admit(
   db: Queryable,
   shares: Map<EndpointId, number>,
-  { firstTries, now }: { firstTries: boolean; now: number },
+  { allLanes, now }: { allLanes: boolean; now: number },
 ): Promise<Admitted[]> {
-  return call(db, "admit", [...shares.keys()], [...shares.values()], firstTries ? [0, 1, 2] : [0], now);
+  return call(db, "admit", [...shares.keys()], [...shares.values()], allLanes ? [0, 1, 2, 3] : [0], now);
 }
 
 /** Gives back a row whose workflow could not be started. */
@@ -219,7 +222,7 @@ export interface RunAsk {
   rows: number;
 }
 
-/** Leases first tries, with slots to send them through, for a batch. It stops after the run that passes `bytes`. */
+/** Leases due rows, with slots to send them through, for a batch. It stops after the run that passes `bytes`. */
 export function claimRuns(
   db: Queryable,
   asks: RunAsk[],

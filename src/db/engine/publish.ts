@@ -115,7 +115,7 @@ export const publishRoutines = [
         FROM matches
       ), queued AS (
         INSERT INTO queue (event_id, size, endpoint_id, lane, admit_at, next_attempt_at, disablings)
-        SELECT unnest(ids), unnest(sizes), endpoint_id, 1, time_of(p_now), time_of(p_now), disablings
+        SELECT unnest(ids), unnest(sizes), endpoint_id, 2, time_of(p_now), time_of(p_now), disablings
         FROM matches WHERE enabled
       )
       SELECT to_json(array_agg(concat_ws(chr(30), endpoint_id, tenant, type))) INTO v_matches FROM matches WHERE enabled;

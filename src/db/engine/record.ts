@@ -21,6 +21,8 @@ export interface AttemptRecord {
   reason?: ExhaustedReason;
   next?: number;
   schedule?: number[];
+  /** The retry is left to a later batch, and gets no workflow. */
+  stays?: boolean;
 }
 
 /** A lease is down to `slots`, and will not send `unsent`. */
@@ -51,7 +53,7 @@ export const recordRoutines = [
             END AS ended
           FROM json_to_recordset(p_attempts) AS a(
             event text, endpoint text, holder text, epoch int, at float8, ms int, code smallint, error text, body text,
-            location text, batch text, reason text, next float8, schedule float8[]
+            location text, batch text, reason text, next float8, schedule float8[], stays boolean
           ) CROSS JOIN LATERAL (
             SELECT ctid, tenant, attempt_count, reason FROM deliveries
             WHERE event_id = a.event AND endpoint_id = a.endpoint LIMIT 1
@@ -76,10 +78,11 @@ export const recordRoutines = [
         ), finished AS (
           DELETE FROM queue WHERE ctid = ANY (ARRAY(SELECT q_row FROM made WHERE held AND next IS NULL))
         ), rescheduled AS (
-          -- One that failed in a batch has no workflow to sleep in, so admission starts one at once.
-          UPDATE queue q SET lane = 0, holder = NULL, replay_id = NULL, step = step + 1, schedule = m.schedule,
-            next_attempt_at = time_of(m.next),
-            admit_at = time_of(CASE WHEN m.batch IS NULL THEN m.next + ${REPAIR_AFTER_MS} ELSE p_now END)
+          -- One that failed in a batch has no workflow to sleep in, so admission starts one at once, unless it stays.
+          UPDATE queue q SET lane = CASE WHEN m.stays THEN 1 ELSE 0 END, holder = NULL, replay_id = NULL,
+            step = step + 1, schedule = m.schedule, next_attempt_at = time_of(m.next), admit_at = time_of(
+              CASE WHEN m.stays THEN m.next WHEN m.batch IS NULL THEN m.next + ${REPAIR_AFTER_MS} ELSE p_now END
+            )
           FROM made m WHERE q.ctid = m.q_row AND m.held AND m.next IS NOT NULL
         ), counted AS (
           INSERT INTO outcomes

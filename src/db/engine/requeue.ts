@@ -18,7 +18,7 @@ export const requeueRoutines = [
         )) RETURNING event_id
       )
       INSERT INTO queue (event_id, endpoint_id, lane, admit_at, next_attempt_at, disablings, size, replay_id)
-      SELECT event_id, p_endpoint, CASE WHEN p_replay IS NULL THEN 1 ELSE 2 END, time_of(p_now), time_of(p_now),
+      SELECT event_id, p_endpoint, CASE WHEN p_replay IS NULL THEN 2 ELSE 3 END, time_of(p_now), time_of(p_now),
         v_disablings, (SELECT octet_length(data) FROM events WHERE id = event_id), p_replay
       FROM reopened ORDER BY event_id;
       GET DIAGNOSTICS v_count = ROW_COUNT;
