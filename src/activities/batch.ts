@@ -4,7 +4,7 @@ import type { Counts, Within } from "./run.ts";
 /** A workflow costs as much as 200 first attempts do, so batches of 1,000 would lose a sixth of the rate. */
 export const BATCH_SIZE = 10_000;
 
-/** A batch takes work until it is about full, has had none for a moment, or has been open too long. */
+/** A batch takes work until it is about full, has had nothing to do for a moment, or has been open too long. */
 const MIN_ROOM = 50;
 const LINGER_MS = 100;
 const MAX_OPEN_MS = 10_000;
@@ -28,6 +28,8 @@ export function createBatchActivities(open: Set<OpenBatch>, onOpen: () => void):
       const activity = Context.current();
       const work: Promise<unknown>[] = [];
       const closesAt = performance.now() + MAX_OPEN_MS;
+      const isOver = (): boolean => batch.room < MIN_ROOM || performance.now() > closesAt;
+      let sending = 0;
       let close = (): void => {};
       const closed = new Promise<void>((resolve) => {
         close = () => {
@@ -38,15 +40,21 @@ export function createBatchActivities(open: Set<OpenBatch>, onOpen: () => void):
       const batch: OpenBatch = {
         id,
         room: BATCH_SIZE,
-        linger: setTimeout(close, LINGER_MS),
+        linger: setTimeout(() => (isOver() || sending === 0 ? close() : batch.linger.refresh()), LINGER_MS),
         counts: { succeeded: 0, failed: 0 },
         cancelled: activity.cancellationSignal,
         async take(fill) {
           const filled = fill();
-          work.push(filled.then(({ sent }) => sent).catch(() => {}));
+          sending++;
+          work.push(
+            filled
+              .then(({ sent }) => sent)
+              .catch(() => {})
+              .then(() => sending--),
+          );
           const { rows } = await filled;
           batch.room -= rows;
-          if (batch.room < MIN_ROOM || performance.now() > closesAt) close();
+          if (isOver()) close();
           // Those behind this one were started for the same stream of work.
           if (rows > 0) for (const other of open) other.linger.refresh();
         },

@@ -19,7 +19,7 @@ export interface Within {
 }
 
 /** Each attempt must see its endpoint afresh, so a row that has waited this long for a slot is given back. */
-const FRESH_MS = 250;
+export const FRESH_MS = 250;
 
 /**
  * A workflow costs as much as this many attempts in a batch do. Once a batch has made that many, it leaves retries

@@ -42,9 +42,10 @@ function errorsOf(issue: z.core.$ZodIssue): FieldError[] {
 
 /** The checked and converted value, or an `ApiError` that names each field at fault. */
 export function validate<Schema extends z.ZodType>(schema: Schema, value: unknown): z.output<Schema> {
-  const result = schema.safeParse(value, { error: describe });
+  const result = schema.safeParse(value);
   if (result.success) return result.data;
-  const { issues } = result.error;
+  // Only now with our own words, as zod takes several times as long when it is given options.
+  const { issues } = schema.safeParse(value, { error: describe }).error ?? result.error;
   const tooLarge = issues.some((issue) => issue.code === "custom" && issue.params?.tooLarge);
   throw fieldErrors(issues.flatMap(errorsOf).slice(0, MAX_ERRORS), tooLarge ? "too_large" : "invalid_request");
 }

@@ -3,7 +3,7 @@ import { LRUCache } from "lru-cache";
 import { BATCH_SIZE, type OpenBatch } from "../activities/batch.ts";
 import { leaseMs } from "../activities/context.ts";
 import type { Courier } from "../activities/courier.ts";
-import { type LoadedRun, sendRun } from "../activities/run.ts";
+import { FRESH_MS, type LoadedRun, sendRun } from "../activities/run.ts";
 import { claimRuns, type Run, type RunAsk } from "../db/engine/admit.ts";
 import { loadPayloads } from "../db/engine/begin.ts";
 import { envelope } from "../domain/envelope.ts";
@@ -20,8 +20,7 @@ export interface BatchAdmission {
   stop(): Promise<void>;
 }
 
-/** A slot is given about this much work at once, by how quickly its endpoint last answered. */
-const RUN_MS = 100;
+/** A slot is given as many rows as it can begin while they are fresh, by how quickly its endpoint last answered. */
 const MAX_DEPTH = 50;
 const MIN_RUN_ROWS = 4;
 /** The rows of one claim. More would stall the event loop, and with it every other tenant. */
@@ -65,7 +64,7 @@ export function startBatchAdmission(courier: Courier, starter: Starter, open: Se
       if (slots === 0) continue;
       // Counted until the claim has answered, or every endpoint in it would be offered the same free room.
       load.change(endpointId, slots, 0);
-      const depth = Math.min(MAX_DEPTH, Math.max(1, Math.floor(RUN_MS / (paces.get(endpointId) ?? RUN_MS))));
+      const depth = Math.min(MAX_DEPTH, Math.ceil(FRESH_MS / (paces.get(endpointId) ?? FRESH_MS)));
       asks.set(turn, { endpointId, holder: newId("lease"), slots, depth, rows });
       room -= rows;
     }

@@ -34,10 +34,12 @@ function skip(pattern: RegExp, text: string, at: number): number {
 }
 
 function skipSpace(text: string, start: number): number {
-  for (let at = start; ; at++) {
+  // One read past the end would make V8 compile every later read here as a slow call.
+  for (let at = start; at < text.length; at++) {
     const code = text.charCodeAt(at);
     if (code !== 0x20 && code !== 0x0a && code !== 0x0d && code !== 0x09) return at;
   }
+  return text.length;
 }
 
 function skipPast(code: number, text: string, start: number): number {
@@ -136,6 +138,9 @@ export function stringifyJson(value: unknown): string {
   if (typeof value !== "object" || value === null) return JSON.stringify(value ?? null);
   if (value instanceof RawJson) return value.text;
   if (Array.isArray(value)) return `[${value.map(stringifyJson).join()}]`;
+  // Most objects are flat, and the built-in is several times faster.
+  if (Object.values(value).every((member) => typeof member !== "object" || member === null))
+    return JSON.stringify(value);
   const members = Object.entries(value).filter(([, member]) => member !== undefined);
   return `{${members.map(([name, member]) => `${JSON.stringify(name)}:${stringifyJson(member)}`).join()}}`;
 }

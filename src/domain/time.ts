@@ -12,3 +12,11 @@ export function parseTime(value: unknown): Date | undefined {
   const parsed = new Date(`${day}T${time}${seconds}${sign}${hours}:${minutes}`);
   return Number.isNaN(parsed.getTime()) ? undefined : parsed;
 }
+
+let shown = { ms: Number.NaN, text: "" };
+
+/** UTC with `Z`. Formatting is slow, and the events of one commit share their time. */
+export function isoTime(ms: number): string {
+  if (ms !== shown.ms) shown = { ms, text: new Date(ms).toISOString() };
+  return shown.text;
+}

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { isEndpointId, isEventId } from "../../domain/ids.ts";
 import { RawJson } from "../../domain/raw-json.ts";
-import { parseTime } from "../../domain/time.ts";
+import { isoTime, parseTime } from "../../domain/time.ts";
 import { ERROR_STATUS, type ErrorCode } from "../errors.ts";
 
 export const DEFAULT_TENANT = "default";
@@ -90,7 +90,7 @@ export const timeOutput = z.string().meta({ format: "date-time" });
 export function showTime(time: number | Date): string;
 export function showTime(time: number | Date | null): string | null;
 export function showTime(time: number | Date | null): string | null {
-  return time === null ? null : new Date(time).toISOString();
+  return time === null ? null : isoTime(Number(time));
 }
 
 export const timeRange = {
