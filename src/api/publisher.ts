@@ -28,6 +28,11 @@ interface Request {
 
 const GROUP_EVENTS = 2000;
 const GROUP_SIZE = 4 * MIB;
+/**
+ * More requests than this that arrive at one moment, as those of one HTTP/2 connection do, go in two groups. Their
+ * callers then work while we do, where with one group each side would wait for the other.
+ */
+const CROWD = 16;
 /** With more than this waiting, refusing at once is kinder than refusing later, and bounds our memory. */
 const OPEN_SIZE = 64 * MIB;
 /** What an event is taken to cost beside its data. */
@@ -136,7 +141,7 @@ export function createPublisher({ db, waker, clock }: { db: Queryable; waker: Wa
     retrying = false;
   }
 
-  function takeGroup(): Request[] {
+  function takeGroup(most: number): Request[] {
     const group: Request[] = [];
     let events = 0;
     let size = 0;
@@ -145,15 +150,15 @@ export function createPublisher({ db, waker, clock }: { db: Queryable; waker: Wa
       group.push(request);
       events += request.drafts.length;
       size += request.size;
-      if (events >= GROUP_EVENTS || size >= GROUP_SIZE) break;
+      if (group.length >= most || events >= GROUP_EVENTS || size >= GROUP_SIZE) break;
     }
     return group;
   }
 
   async function drain(): Promise<void> {
-    while (waiting.size > 0) {
+    for (let most = Math.max(CROWD, waiting.size / 2); waiting.size > 0; most = waiting.size) {
       const watch = setInterval(() => writers === 1 && waiting.size > 0 && startWriter(), SLOW_MS);
-      await write(takeGroup());
+      await write(takeGroup(most));
       clearInterval(watch);
       if (writers > 1) break;
     }
