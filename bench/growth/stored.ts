@@ -23,7 +23,8 @@ const PAGE = "limit=10";
 function readPaths(): string[] {
   const middle = "since={since}&until={until}";
   const statuses = ["pending", "succeeded", "exhausted", "cancelled"].map((status) => `status=${status}`);
-  const filters = ["", "type=payout.paid", "type=never.sent", middle];
+  const types = ["payout.paid", "refund.created", "never.sent"].map((type) => `type=${type}`);
+  const filters = ["", ...types, middle];
   const logFilters = [...filters, ...statuses, "event_id={event}", "status=exhausted&type=invoice.paid"];
   const paged = (path: string, queries: string[]): string[] =>
     queries.map((query) => `${path}?${query && `${query}&`}${PAGE}`);
@@ -33,9 +34,14 @@ function readPaths(): string[] {
     ...paged("/deliveries", [...logFilters, "tenant={tenant}", "tenant=nobody", "endpoint_id={endpoint}"]),
     ...paged(
       "/deliveries",
-      ["status=exhausted", "type=payout.paid", "type=never.sent"].map((query) => `tenant={tenant}&${query}`),
+      ["status=exhausted", ...types].map((query) => `tenant={tenant}&${query}`),
     ),
-    ...paged("/events", [...filters, "tenant={tenant}", "tenant=nobody", "tenant={tenant}&type=payout.paid"]),
+    ...paged("/events", [
+      ...filters,
+      "tenant={tenant}",
+      "tenant=nobody",
+      ...types.map((query) => `tenant={tenant}&${query}`),
+    ]),
     ...paged("/webhooks/{endpoint}/events", ["", "since={since}", "unacknowledged=true"]),
     ...["/deliveries/{delivery}", "/events/{event}", "/webhooks", "/webhooks/{endpoint}/health"],
     ...["", "?since={month}", "?since={month}&tenant={tenant}", "?since={month}&endpoint_id={endpoint}"].map(

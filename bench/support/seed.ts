@@ -5,6 +5,7 @@ import { DAY, HOUR } from "../../src/domain/duration.ts";
 const SPAN_MS = 30 * DAY - 2 * HOUR;
 
 // Types and statuses follow hashes of the row's number, so they are mixed evenly through time and across tenants.
+// The exception is `refund.created`, which every tenant but the first has.
 const PLAN = `
   CREATE TEMP TABLE planned_events AS
   WITH tenants AS (SELECT array_agg(DISTINCT tenant) AS names, count(*) AS endpoints FROM endpoints),
@@ -12,7 +13,8 @@ const PLAN = `
   SELECT n, ms, 'evt_' || lpad(to_hex(ms), 12, '0') || left(md5(n::text), 14) AS id,
     names[1 + n % cardinality(names)] AS tenant,
     (ARRAY['invoice.created', 'invoice.created', 'invoice.paid', 'invoice.paid', 'invoice.paid', 'customer.updated',
-      'payout.paid', 'payout.failed'])[1 + (hashint4(n) & 7)] AS type
+      'payout.paid', CASE WHEN n % cardinality(names) = 0 THEN 'payout.failed' ELSE 'refund.created' END
+    ])[1 + (hashint4(n) & 7)] AS type
   FROM sized, generate_series(0, events) n, LATERAL (SELECT ($2::float8 - $3::float8 * (1 - n::float8 / events))::bigint AS ms) t`;
 
 const PAIRS = `

@@ -92,6 +92,7 @@ export const events = hookwright.table(
   (t) => [
     index("events_by_tenant").on(t.tenant, t.id),
     index("events_by_type").on(t.type, t.id),
+    index("events_by_tenant_and_type").on(t.tenant, t.type, t.id),
     uniqueIndex("events_by_key").on(t.tenant, t.idempotencyKey).where(sql`idempotency_key IS NOT NULL`),
   ],
 );

@@ -63,8 +63,9 @@ async function choosePage(db: Session, owner: Owner, limit: number, filter: Deli
 
   const unsent = status === "exhausted" || status === "cancelled";
   if (type !== undefined) {
-    const ofType = eventsBy("type", type, range);
-    const nothingNarrower = owner === null && !endpointId && !unsent && status !== "pending";
+    const tenant = endpointId ? sql`(SELECT tenant FROM hookwright.endpoints WHERE id = ${endpointId})` : owner;
+    const ofType = eventsBy(tenant, type, range);
+    const nothingNarrower = !endpointId && !unsent && status !== "pending";
     if (nothingNarrower || (await hasFewRows(db, ofType))) {
       return first(sql`SELECT d.* FROM (${ofType} OFFSET 0) e, LATERAL (${ofEvent(sql`e.id`)} ${NEWEST} OFFSET 0) d`);
     }

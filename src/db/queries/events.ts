@@ -1,16 +1,7 @@
 import { type SQL, sql } from "drizzle-orm";
 import type { EndpointId, EventId } from "../../domain/ids.ts";
 import type { Session } from "../connect.ts";
-import {
-  acceptedWithin,
-  all,
-  dataWithin,
-  hasFewRows,
-  matches,
-  type Owner,
-  select,
-  type TimeRange,
-} from "./conditions.ts";
+import { acceptedWithin, all, dataWithin, matches, type Owner, select, type TimeRange } from "./conditions.ts";
 
 export interface EventRow {
   id: EventId;
@@ -49,13 +40,17 @@ export async function findEvent(db: Session, owner: Owner, id: EventId): Promise
 }
 
 /**
- * Events with one value in an indexed column, newest first. Written as `column = value ORDER BY id`, a common value
- * lets Postgres walk the primary key, through every newer event that has another. Only the column's index has this order.
+ * The events of a tenant, a type, both or neither, newest first. Written as `column = value ORDER BY id`, a common value
+ * lets Postgres walk the primary key, through every newer event that has another. Only the right index has this order.
  */
-export function eventsBy(column: "tenant" | "type", value: string, range: (id: SQL) => SQL): SQL {
-  const name = sql.raw(column);
-  return sql`SELECT * FROM hookwright.events WHERE ${name} = ANY (ARRAY[${value}]) AND ${range(sql`id`)}
-    ORDER BY ${name} DESC, id DESC`;
+export function eventsBy(tenant: SQL | Owner, type: string | undefined, range: (id: SQL) => SQL): SQL {
+  const given = Object.entries({ tenant, type }).filter(([, value]) => value !== null && value !== undefined);
+  // Before version 17, Postgres keeps an index's order only if the array is on its first column.
+  const conditions = given.map(
+    ([column, value], index) => sql`${sql.raw(column)} = ${index === 0 ? sql`ANY (ARRAY[${value}])` : value}`,
+  );
+  const order = [...given.map(([column]) => column), "id"].map((column) => `${column} DESC`).join();
+  return sql`SELECT * FROM hookwright.events WHERE ${all(...conditions, range(sql`id`))} ORDER BY ${sql.raw(order)}`;
 }
 
 export async function selectEvents(
@@ -66,12 +61,5 @@ export async function selectEvents(
 ): Promise<EventRow[]> {
   const { type, after } = filter;
   const range = (id: SQL): SQL => all(acceptedWithin(id, filter), after && sql`${id} < ${after}`);
-  let source = sql`SELECT * FROM hookwright.events WHERE ${range(sql`id`)} ORDER BY id DESC`;
-  if (owner !== null) source = eventsBy("tenant", owner, range);
-  if (type !== undefined) {
-    const ofType = eventsBy("type", type, range);
-    if (owner === null || (await hasFewRows(db, ofType))) source = ofType;
-  }
-  const wanted = all(matches(sql`tenant`, owner), matches(sql`type`, type));
-  return selectRows(db, sql`SELECT * FROM (${source} OFFSET 0) e WHERE ${wanted} LIMIT ${limit}`, bytes);
+  return selectRows(db, sql`${eventsBy(owner, type, range)} LIMIT ${limit}`, bytes);
 }
