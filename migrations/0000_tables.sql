@@ -207,7 +207,7 @@ CREATE INDEX "endpoints_by_tenant" ON "hookwright"."endpoints" USING btree ("ten
 CREATE INDEX "endpoints_by_age" ON "hookwright"."endpoints" USING btree ("created_at","id");--> statement-breakpoint
 CREATE INDEX "events_by_tenant" ON "hookwright"."events" USING btree ("tenant","id");--> statement-breakpoint
 CREATE INDEX "events_by_type" ON "hookwright"."events" USING btree ("type","id");--> statement-breakpoint
-CREATE INDEX "events_by_tenant_and_type" ON "hookwright"."events" USING btree ("tenant","type","id");--> statement-breakpoint
+CREATE INDEX "events_by_type_and_tenant" ON "hookwright"."events" USING btree ((type || ' ' || tenant),"id");--> statement-breakpoint
 CREATE UNIQUE INDEX "events_by_key" ON "hookwright"."events" USING btree ("tenant","idempotency_key") WHERE idempotency_key IS NOT NULL;--> statement-breakpoint
 CREATE INDEX "queue_due" ON "hookwright"."queue" USING btree ("endpoint_id","lane","admit_at") WHERE lane >= 0;--> statement-breakpoint
 CREATE INDEX "replays_running" ON "hookwright"."replays" USING btree ("wake_at") WHERE status = 'running';--> statement-breakpoint

@@ -23,7 +23,7 @@ export const FRESH_MS = 250;
 
 /**
  * A workflow costs as much as this many attempts in a batch do. Once a batch has made that many, it leaves retries
- * that are due soon to a later batch: at such rates their workflows would start late, and slow everything else.
+ * that are due soon to a later batch: otherwise one failure in twenty would cost ten times what the batch does.
  */
 const BUSY_ATTEMPTS = 200;
 const SOON_MS = 10_000;

@@ -92,7 +92,8 @@ export const events = hookwright.table(
   (t) => [
     index("events_by_tenant").on(t.tenant, t.id),
     index("events_by_type").on(t.type, t.id),
-    index("events_by_tenant_and_type").on(t.tenant, t.type, t.id),
+    // One column, so that it has an order which no other index can stand in for.
+    index("events_by_type_and_tenant").on(sql`(type || ' ' || tenant)`, t.id),
     uniqueIndex("events_by_key").on(t.tenant, t.idempotencyKey).where(sql`idempotency_key IS NOT NULL`),
   ],
 );

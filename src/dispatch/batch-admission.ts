@@ -46,7 +46,7 @@ export function startBatchAdmission(courier: Courier, starter: Starter, open: Se
     const opened = new Promise<void>((resolve) => {
       onOpened = resolve;
     });
-    await starter.start({ kind: "batch", id, args: [id], summary: `Up to ${BATCH_SIZE} first attempts`, labels: {} });
+    await starter.start({ kind: "batch", id, args: [id], summary: `Up to ${BATCH_SIZE} attempts`, labels: {} });
     await Promise.race([opened, sleep(OPEN_WITHIN_MS)]);
     wantsBatch = false;
     fills.kick();

@@ -3,7 +3,7 @@ import type { BatchActivities } from "../activities/batch.ts";
 import type { Counts } from "../activities/run.ts";
 
 const { sendBatch } = proxyActivities<BatchActivities>({
-  summary: "Make first attempts",
+  summary: "Make attempts",
   // The heartbeat is what notices a dead worker.
   startToCloseTimeout: "1d",
   scheduleToStartTimeout: "1m",

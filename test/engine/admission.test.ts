@@ -124,19 +124,26 @@ describe.for(MODES)("two workers (%s)", (mode) => {
 
 test("a busy batch leaves short retries to later batches, and a long gap still gets a workflow", async (t) => {
   const stack = await ownStack(t, "batched", { HOOKWRIGHT_RETRY_SCHEDULE: "2s,1h" });
-  const seen = new Map();
-  // Late in the batch, one in five fails once, and the last keeps failing.
-  const shop = await customer(t, stack.api, ({ id, attempt }) => {
-    if (attempt === 1) seen.set(id, seen.size);
-    const place = seen.get(id);
-    return place >= 900 && (place === 999 || (attempt === 1 && place % 5 === 0)) ? 500 : 200;
+  const places = new Map();
+  // Once the batch is busy, twenty fail once, one asks for an hour's rest, and the last keeps failing.
+  const shop = await customer(t, stack.api, ({ id, attempt }, response) => {
+    if (attempt === 1) places.set(id, places.size);
+    const place = places.get(id);
+    if (place === 998) return void response.writeHead(503, { "retry-after": "3600" }).end();
+    return place === 999 || (attempt === 1 && place >= 300 && place % 35 === 0) ? 500 : 200;
   });
   await shop.publish(1000);
   await shop.received(1021);
   const pending = () => shop.log("&status=pending");
-  const [sleeper] = await until(async () => (await pending()).length === 1 && pending());
-  const workflow = stack.temporal.workflow.getHandle(sleeper.workflow_id);
-  await until(async () => (await workflow.fetchHistory()).events.some((item) => item.timerStartedEventAttributes));
+  await until(async () => (await pending()).length === 2);
+  for (const sleeper of await pending()) {
+    const workflow = stack.temporal.workflow.getHandle(sleeper.workflow_id);
+    await until(async () => (await workflow.fetchHistory()).events.some((item) => item.timerStartedEventAttributes));
+  }
+  await until(async () => (await pending()).flatMap(codes).length === 3);
+  for (const sleeper of await pending()) {
+    t.expect(Date.parse(sleeper.next_attempt_at) - Date.now()).toBeGreaterThan(50 * 60_000);
+  }
 
   const retried = await Promise.all(
     shop.requests.filter(({ attempt }) => attempt === 2).map(async ({ id }) => (await shop.log(`&event_id=${id}`))[0]),
@@ -147,7 +154,5 @@ test("a busy batch leaves short retries to later batches, and a long gap still g
   for (const { attempts } of retried) {
     t.expect(Date.parse(attempts[1].started_at) - Date.parse(attempts[0].started_at)).toBeGreaterThanOrEqual(1800);
   }
-  const last = retried.find(({ status }) => status === "pending");
-  t.expect(Date.parse(last.next_attempt_at) - Date.now()).toBeGreaterThan(50 * 60_000);
   t.expect(shop.requests).toHaveLength(1021);
 });

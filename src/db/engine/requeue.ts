@@ -31,7 +31,7 @@ export const requeueRoutines = [
     `BEGIN
       IF requeue(p_endpoint, ARRAY[p_event], NULL, p_now) IS NULL THEN RETURN false; END IF;
       UPDATE queue SET next_attempt_at = time_of(p_now), admit_at = time_of(p_now)
-      WHERE event_id = p_event AND endpoint_id = p_endpoint AND next_attempt_at > time_of(p_now);
+      WHERE event_id = p_event AND endpoint_id = p_endpoint AND next_attempt_at > time_of(p_now) AND holder IS NULL;
       RETURN true;
     END`,
   ),

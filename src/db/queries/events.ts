@@ -44,13 +44,13 @@ export async function findEvent(db: Session, owner: Owner, id: EventId): Promise
  * lets Postgres walk the primary key, through every newer event that has another. Only the right index has this order.
  */
 export function eventsBy(tenant: SQL | Owner, type: string | undefined, range: (id: SQL) => SQL): SQL {
-  const given = Object.entries({ tenant, type }).filter(([, value]) => value !== null && value !== undefined);
-  // Before version 17, Postgres keeps an index's order only if the array is on its first column.
-  const conditions = given.map(
-    ([column, value], index) => sql`${sql.raw(column)} = ${index === 0 ? sql`ANY (ARRAY[${value}])` : value}`,
-  );
-  const order = [...given.map(([column]) => column), "id"].map((column) => `${column} DESC`).join();
-  return sql`SELECT * FROM hookwright.events WHERE ${all(...conditions, range(sql`id`))} ORDER BY ${sql.raw(order)}`;
+  const events = sql`SELECT * FROM hookwright.events WHERE ${range(sql`id`)}`;
+  const by = (key: SQL, value: SQL | string): SQL =>
+    sql`${events} AND ${key} = ANY (ARRAY[${value}]) ORDER BY ${key} DESC, id DESC`;
+  if (type === undefined) return tenant === null ? sql`${events} ORDER BY id DESC` : by(sql`tenant`, tenant);
+  if (tenant === null) return by(sql`type`, type);
+  // A type holds no space, so no other tenant has this key.
+  return by(sql`(type || ' ' || tenant)`, sql`${type} || ' ' || ${tenant}`);
 }
 
 export async function selectEvents(
