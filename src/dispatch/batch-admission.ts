@@ -24,7 +24,7 @@ export interface BatchAdmission {
 const MAX_DEPTH = 50;
 const MIN_RUN_ROWS = 4;
 /** The rows of one claim. More would stall the event loop, and with it every other tenant. */
-const PASS_ROWS = 1_000;
+const PASS_ROWS = 400;
 /** Once caught up, a busy worker lets rows gather, a millisecond for each that it last took, as every claim costs. */
 const MAX_PAUSE_MS = 40;
 const RUN_BYTES = 2 * 1024 * 1024;
