@@ -26,7 +26,7 @@ const BEGIN_HERE_WITHIN_MS = 10_000;
  * Endpoints that have stalled share one start in this time. A hung attempt costs Temporal twice what a quick one does,
  * and a hundred such endpoints would otherwise keep it busy with requests that will only time out.
  */
-const STALLED_GAP_MS = 100;
+const STALLED_GAP_MS = 200;
 const BACK_OFF_MS = 1_000;
 /** The activity times out only once its lease has lapsed, so that Temporal's retry finds the row free. */
 const TIMEOUT_MARGIN_MS = 1_000;
