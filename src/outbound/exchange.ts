@@ -4,11 +4,10 @@ import { formatDuration } from "../domain/duration.ts";
 import type { Result } from "../domain/response.ts";
 import { causeOf } from "./cause.ts";
 import type { Connection, Connections, Origin } from "./connections.ts";
+import { stoodStillMs } from "./standstill.ts";
 
 const KEPT_BODY_BYTES = 4096;
 const KEPT_HEADER_BYTES = 2048;
-/** A deadline later than this shows that our process stood still, so the receiver may not have had its time. */
-const STALL_MS = 2000;
 /** A kept-alive socket that was closing fails within a round trip. Any later, and the receiver dropped the request. */
 const STALE_SOCKET_MS = 2000;
 
@@ -31,6 +30,7 @@ export function exchange(
 ): Promise<Result> {
   return new Promise((resolve, reject) => {
     const startedAt = performance.now();
+    const stoodBefore = stoodStillMs();
     const result: Result = { statusCode: null, error: null, responseBody: null, location: null, retryAfter: null };
     const chunks: Buffer[] = [];
     let size = 0;
@@ -60,8 +60,9 @@ export function exchange(
     }
 
     function expire(): void {
-      const late = performance.now() - startedAt - timeoutMs;
-      if (late > STALL_MS) hangUp(new Error(`This process stalled ${formatDuration(late)} past a request's deadline`));
+      const stood = stoodStillMs() - stoodBefore;
+      // The request may not even have been written by then, so the receiver has not had its time.
+      if (stood > timeoutMs / 2) hangUp(new Error(`This process stalled for ${formatDuration(stood)} of a request`));
       else hangUp(`timeout: no answer within ${formatDuration(timeoutMs)}`);
     }
 

@@ -166,6 +166,13 @@ describe("the deadline", () => {
     const { url } = await raw(() => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 3200));
     await expect(client({ timeoutMs: 1000 }).send(url)).rejects.toThrow(/stalled/);
   });
+
+  test("is our fault when this process stood still before sending, and woke just at the deadline", async () => {
+    const { url } = await raw((socket) => setTimeout(() => socket.write(OK), 500));
+    const sent = client({ timeoutMs: 1500 }).send(url);
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 1500);
+    await expect(sent).rejects.toThrow(/stalled/);
+  });
 });
 
 describe("sockets", () => {
